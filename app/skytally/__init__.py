@@ -1,0 +1,21 @@
+"""Find, correct, count and export objects in overhead imagery."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from skytally.errors import SkytallyError
+
+if TYPE_CHECKING:
+    from skytally.api import detect
+    from skytally.project.project import Project
+
+__all__ = ["Project", "SkytallyError", "detect"]
+
+# Imported on first use, so that training needs no GDAL and `--help` is instant.
+_HOMES = {"detect": "skytally.api", "Project": "skytally.project.project"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skytally' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from skytally.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,97 @@
+"""Detection from start to finish, as the command line and Python users ask for it."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skytally.detection.devices import load_runtime
+from skytally.detection.models import DEFAULT_MODEL, Model, find_model, remember_resolution
+from skytally.detection.pipeline import FLOOR, Pipeline, TileResult
+from skytally.errors import SkytallyError
+from skytally.project.editing import check_threshold
+from skytally.project.project import Project, Watcher
+from skytally.raster.scene import Scene, SceneOptions
+from skytally.raster.vectors import read_area
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+ALL_CLASSES = "*"
+LOWEST_FLOOR = 0.01
+Thresholds = float | Mapping[str, float] | None
+
+
+def spell_out(threshold: Thresholds, classes: Sequence[str]) -> dict[str, float]:
+    """One value for all classes, or values by class, where `*` stands for the rest."""
+    given = dict(threshold) if isinstance(threshold, Mapping) else {} if threshold is None else {ALL_CLASSES: threshold}
+    if unknown := set(given) - {ALL_CLASSES, *classes}:
+        raise SkytallyError(f"There is no class {min(unknown)!r}. Choose from: {', '.join(classes)}.")
+    rest = dict.fromkeys(classes, given.pop(ALL_CLASSES)) if ALL_CLASSES in given else {}
+    return {name: check_threshold(value) for name, value in (rest | given).items()}
+
+
+@dataclass
+class Search:
+    """A model with its settings, loaded once for any number of scenes."""
+
+    model: Model
+    threshold: Thresholds = None
+    resolution: float | None = None
+    device: str = "auto"
+    area: Path | None = None
+    layer: str | None = None
+    advice: str | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._thresholds = spell_out(self.threshold, self.model.card.class_names)
+        self._runtime, self.advice = load_runtime(self.model, self.device)
+
+    def run(self, project: Project, scene: Scene, watch: Watcher = iter) -> None:
+        scene.require_pixels()
+        wanted = self.model.card.thresholds | self._thresholds
+        pipeline = Pipeline(
+            scene,
+            self.model,
+            device=self._runtime,
+            resolution=self.resolution,
+            area=read_area(self.area, scene.placement, self.layer) if self.area else project.area,
+            floor=max(LOWEST_FLOOR, min(FLOOR, *wanted.values())),
+        )
+        project.record(pipeline, watch)
+        project.set_thresholds(self._thresholds)
+        if self.resolution and self.model.card.resolution is None:
+            remember_resolution(self.model, self.resolution)
+
+
+def detect(
+    path: str | Path,
+    *,
+    model: str | Path = DEFAULT_MODEL,
+    threshold: Thresholds = None,
+    area: str | Path | None = None,
+    layer: str | None = None,
+    gsd: float | None = None,
+    bands: Sequence[int] | None = None,
+    scene_crs: str | None = None,
+    resolution: float | None = None,
+    device: str = "auto",
+    crs: str | None = None,
+    progress: bool = False,
+) -> "GeoDataFrame":
+    """Find the objects in a scene. docs/python.md explains the arguments."""
+    options = SceneOptions(gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands))
+    with Scene(path, options) as scene:
+        search = Search(find_model(model), threshold, resolution, device, Path(area) if area else None, layer)
+        project = Project.create(scene)
+        search.run(project, scene, with_progress_bar if progress else iter)
+    for message in filter(None, [search.advice, *project.caveats()]):
+        warnings.warn(message, stacklevel=2)
+    return project.objects(crs=crs and str(crs))
+
+
+def with_progress_bar(pipeline: Pipeline) -> Iterable[TileResult]:
+    from tqdm import tqdm
+
+    return tqdm(pipeline, desc=pipeline.scene.path.name, unit="tile", leave=False)

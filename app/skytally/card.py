@@ -1,0 +1,83 @@
+"""A model's card: what it finds, at what scale, how well, and on what terms."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from skytally.errors import SkytallyError
+from skytally.files import written_aside
+
+CARD, GRAPH, WEIGHTS = "card.json", "model.onnx", "weights.safetensors"
+FORMAT = 1
+
+Metres = Annotated[float, Meta(gt=0, le=1e5)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Layout = Literal["skytally", "detect", "obb", "detect-nms", "obb-nms", "yolov5"]
+
+
+class ClassCard(Struct, frozen=True):
+    name: Annotated[str, Meta(min_length=1)]
+    threshold: Share = 0.3
+    length_m: tuple[float, Metres] | None = None  # boxes outside this range are dropped
+    coarsest_gsd: Metres | None = None
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    id: Annotated[str, Meta(min_length=1)]
+    summary: str = ""
+    architecture: str | None = None  # its name in `nets`; None for other people's graphs
+    layout: Layout = "skytally"
+    resolution: Metres | None = None
+    coarse_pass: bool = False
+    classes: Annotated[list[ClassCard], Meta(min_length=1, max_length=10_000)]
+    scores: dict[str, dict[str, float]] = {}  # data set, then class, then AP50
+    data: str = ""
+    credit: str = ""
+    terms: str = ""
+    input_mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    input_std: tuple[float, float, float] = (1.0, 1.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if len(set(self.class_names)) < len(self.classes):
+            raise ValueError("two classes have the same name")
+        if not min(self.input_std) > 0:
+            raise ValueError("the standard deviation of the input must be positive")
+
+    @property
+    def class_names(self) -> list[str]:
+        return [entry.name for entry in self.classes]
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return {entry.name: entry.threshold for entry in self.classes}
+
+    def facts(self) -> dict[str, str]:
+        """The card in a few lines, for people."""
+        means = (f"{sum(s.values()) / len(s):.2f} on {data}" for data, s in self.scores.items() if s)
+        lines = {
+            "Finds": ", ".join(self.class_names),
+            "Works at": f"{self.resolution:g} m a pixel" if self.resolution else "",
+            "mAP50": ", ".join(means),
+            "Terms": self.terms,
+        }
+        return {label: text for label, text in lines.items() if text}
+
+
+def read_card(path: Path) -> Card:
+    try:
+        card = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Card)
+    except OSError as error:
+        raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
+    except (msgspec.DecodeError, ValueError) as error:
+        raise SkytallyError(f"{path} is not a valid model card: {error}.") from error
+    if card.format > FORMAT:
+        raise SkytallyError(f"{path} was written by a newer Skytally. Upgrade to use this model.")
+    return card
+
+
+def write_card(card: Card, path: Path) -> None:
+    with written_aside(path) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(card)) + b"\n")

@@ -1,0 +1,26 @@
+"""The `skytally` command. Each subcommand's module is imported only when it is used."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from skytally.cli.arguments import parse
+from skytally.cli.output import say
+from skytally.errors import SkytallyError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Our matrices are tiny, and BLAS threads that spin after each would take cores from the model.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    arguments = parse(sys.argv[1:] if argv is None else list(argv))
+    try:
+        return import_module(f"skytally.cli.{arguments.module}").run(arguments)
+    except SkytallyError as error:
+        say(f"skytally: {error}")
+    except OSError as error:
+        say(f"skytally: {error.filename or 'Output'}: {error.strerror or error}.")
+    except KeyboardInterrupt:
+        say("skytally: Interrupted.")
+        return 130
+    return 1

@@ -1,0 +1,118 @@
+"""What the command line accepts."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import NoReturn
+
+FORMAT_NAMES = "geojson, shapefile, zip, geopackage, flatgeobuf, geoparquet, kml or csv"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name or "*", float(value)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is neither like 0.4 nor like ship=0.4") from None
+
+
+def _bands(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not like 3,2,1") from None
+
+
+def _add_output(parser: ArgumentParser, meaning: str) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help=meaning)
+    add("--threshold", type=_threshold, action="append", default=[], metavar="[CLASS=]SCORE",
+        help="the least score that counts, for all classes or for one; repeatable")
+    add("--format", help=f"{FORMAT_NAMES} (default: by OUT's extension)")
+    add("--crs", help="the CRS to write in (default: the scene's; WGS 84 for GeoJSON and KML)")
+    add("--points", action="store_true", help="write centre points in place of boxes")
+    add("--overwrite", action="store_true", help="replace an existing export")  # fmt: skip
+
+
+def _add_scale(parser: ArgumentParser, gsd_meaning: str) -> None:
+    parser.add_argument("--gsd", type=float, metavar="M", help=gsd_meaning)
+    parser.add_argument("--resolution", type=float, metavar="M", help="the pixel size for the model to work at")
+    _add_device(parser)
+
+
+def _add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+
+
+def _build() -> tuple[ArgumentParser, list[str]]:
+    parser = _Parser(
+        prog="skytally",
+        usage="skytally [SCENE | PROJECT]\n       skytally COMMAND ...",
+        description="Find, correct, count and export objects in overhead imagery. "
+        "With no command, the window opens.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="skytally")
+
+    def command(name: str, module: str, summary: str) -> ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(module=module)
+        return subparser
+
+    command("open", "window", "open the window").add_argument("path", type=Path, nargs="?", metavar="SCENE | PROJECT")
+    command("demo", "demo", "open the window and detect on the sample scene")
+
+    detect = command("detect", "detect", "find objects in scenes")
+    detect.add_argument("scenes", type=Path, nargs="+", metavar="SCENE", help="a raster, or a folder of them")
+    _add_output(detect, "a vector file, a .skytally project, or a folder")
+    detect.add_argument("--model", default="general", metavar="ID|FILE")
+    detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
+    detect.add_argument("--layer", help="the layer of --area, if it has several")
+    detect.add_argument("--bands", type=_bands, metavar="R,G,B", help="three band numbers, or one for grey")
+    detect.add_argument("--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong")
+    _add_scale(detect, "the scene's pixel size in metres")
+
+    export = command("export", "export", "write a project's objects as a vector file")
+    export.add_argument("project", type=Path, metavar="PROJECT")
+    _add_output(export, "a vector file, or a folder")
+    export.add_argument("--rejected", action="store_true", help="include rejected objects")
+
+    bring = command("import", "import_boxes", "add the boxes of a vector file to a project")
+    bring.add_argument("project", type=Path, metavar="PROJECT")
+    bring.add_argument("file", type=Path, metavar="FILE")
+    bring.add_argument("--scene", type=Path, help="the scene, to make PROJECT if it is new")
+    bring.add_argument("--class-field", metavar="FIELD", help="the field that holds the class")
+    bring.add_argument("--class", dest="class_name", metavar="NAME", help="one class for every box")
+    bring.add_argument("--layer", help="the layer of FILE, if it has several")
+
+    command("models", "models", "list the models").add_argument("--json", action="store_true")
+
+    train = command("train", "train", "train a model, or resume training it")
+    train.add_argument("recipe", type=Path, metavar="RECIPE")
+    train.add_argument("--data", type=Path, metavar="DIR", help="where the recipe's folders are (default: beside it)")
+    train.add_argument("-o", "--output", type=Path, metavar="DIR", help="the run's folder (default: runs/ID)")
+    _add_device(train)
+
+    evaluate = command("evaluate", "evaluate", "score a model on labelled images")
+    evaluate.add_argument("model", metavar="MODEL")
+    evaluate.add_argument("data", type=Path, metavar="DATA", help="a folder in DOTA's layout")
+    evaluate.add_argument("--json", action="store_true")
+    _add_scale(evaluate, "the pixel size of images whose labels state none")
+    return parser, list(commands.choices)
+
+
+def parse(argv: list[str]) -> Namespace:
+    parser, commands = _build()
+    if not argv or not (argv[0] in commands or argv[0].startswith("-")):
+        argv = ["open", *argv]
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"skytally {version('skytally')}")
+        parser.exit()
+    return arguments

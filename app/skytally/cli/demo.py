@@ -1,0 +1,32 @@
+"""`skytally demo`."""
+
+from argparse import Namespace
+from itertools import count
+from pathlib import Path
+
+from skytally.cli.output import tally
+from skytally.cli.window import has_display, show_window
+from skytally.folders import SAMPLE
+
+
+def run(_: Namespace) -> int:
+    return show_window(SAMPLE, detect=True) if has_display() else _write_files()
+
+
+def _write_files() -> int:
+    from skytally.api import Search
+    from skytally.detection.models import DEFAULT_MODEL, find_model
+    from skytally.export.picture import write_picture
+    from skytally.project.project import Project
+    from skytally.raster.scene import Scene
+
+    stems = (f"skytally-demo{f'-{n}' * (n > 1)}" for n in count(1))
+    stem = next(stem for stem in stems if not any(Path().glob(f"{stem}.*")))
+    with Scene(SAMPLE) as scene:
+        project = Project.create(scene)
+        Search(find_model(DEFAULT_MODEL)).run(project, scene)
+        project.export(f"{stem}.geojson")
+        write_picture(scene, project.sheet(), Path(f"{stem}.png"))
+    print(f"There is no display, so the demo wrote {stem}.geojson and {stem}.png.")
+    print(f"{SAMPLE.name}: {tally(project.counts())}")
+    return 0

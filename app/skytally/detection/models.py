@@ -1,0 +1,100 @@
+"""Finding models: bundled ones, those the user has added, and files named by path."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from skytally.card import CARD, GRAPH, WEIGHTS, Card, read_card, write_card
+from skytally.detection.foreign_card import describe
+from skytally.detection.session import open_session
+from skytally.errors import SkytallyError
+from skytally.files import make_folder, written_aside
+from skytally.folders import BUNDLED_MODELS, user_folder
+
+DEFAULT_MODEL = "general"
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    graph: Path
+    weights: Path | None = None
+
+    @cached_property
+    def sha256(self) -> str:
+        try:
+            with self.graph.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise SkytallyError(f"Cannot read {self.graph}: {error.strerror}.") from error
+
+
+def _from_folder(folder: Path) -> Model:
+    weights = folder / WEIGHTS
+    return Model(read_card(folder / CARD), folder / GRAPH, weights if weights.exists() else None)
+
+
+def _installed() -> dict[str, Path]:
+    cards = [*sorted(BUNDLED_MODELS.glob(f"*/{CARD}")), *sorted(user_folder("models").glob(f"*/{CARD}"))]
+    folders = {DEFAULT_MODEL: BUNDLED_MODELS / DEFAULT_MODEL}
+    for card in cards:
+        folders.setdefault(card.parent.name, card.parent)
+    return folders
+
+
+def list_models() -> tuple[list[Model], list[str]]:
+    """The installed models, the default first, and a message for each that is unreadable."""
+    models, problems = [], []
+    for folder in _installed().values():
+        try:
+            models.append(_from_folder(folder))
+        except SkytallyError as error:
+            problems.append(str(error))
+    return models, problems
+
+
+def find_model(name: str | Path) -> Model:
+    """`name` is an id, a model's folder, or an ONNX file."""
+    installed, path = _installed(), Path(name)
+    if isinstance(name, str) and name in installed:
+        return _from_folder(installed[name])
+    if (path / CARD).is_file():
+        return _from_folder(path)
+    if not path.is_file():
+        raise SkytallyError(f"There is no model {str(name)!r}. Give an ONNX file or: {', '.join(installed)}.")
+    if path.name in (GRAPH, CARD) and (path.parent / CARD).is_file():
+        return _from_folder(path.parent)
+    model = Model(describe(path), path)
+    if model.card.resolution is None and _memo(model).exists():
+        return Model(replace(model.card, resolution=read_card(_memo(model)).resolution), path)
+    return model
+
+
+def _memo(model: Model) -> Path:
+    return user_folder("resolutions") / f"{model.sha256}.json"
+
+
+def remember_resolution(model: Model, resolution: float) -> None:
+    """For a graph that does not state one, so that the user is asked only once."""
+    make_folder(_memo(model).parent)
+    write_card(replace(model.card, resolution=resolution), _memo(model))
+
+
+def add_model(model: Model, resolution: float) -> Model:
+    """Copy a model into the user's folder, under an id that is still free."""
+    taken = _installed()
+    stem = "".join(c if c.isalnum() or c in "-_" else "-" for c in model.card.id)
+    name = next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken)
+    folder = make_folder(user_folder("models")) / name
+    with written_aside(folder) as draft:
+        draft.mkdir()
+        shutil.copyfile(model.graph, draft / GRAPH)
+        if model.weights:
+            shutil.copyfile(model.weights, draft / WEIGHTS)
+        open_session(draft / GRAPH)  # fails if the weights were in a second file
+        write_card(replace(model.card, id=name, resolution=resolution), draft / CARD)
+    return _from_folder(folder)

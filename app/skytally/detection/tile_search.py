@@ -1,0 +1,113 @@
+"""Searching one tile so that every object comes out whole.
+
+A tile answers for the objects whose centres lie in its core. Margins are thin, to save time; the
+few objects that reach past the margin get a second look, in a window of their own.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytally.card import Card
+from skytally.detection.detections import Detections
+from skytally.detection.grids import Grid
+from skytally.detection.runtime import Runtime
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Flags, areas, envelopes, to_boxes
+from skytally.geometry.overlap import shared_areas
+from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.raster.scene import Patch
+
+# Two tiles never place a centre quite alike, so both claim the strip along their seam.
+SEAM_SLACK = 6
+EDGE = 2
+SMALLEST_SPLIT = 48
+CONTEXT = 48
+
+
+@dataclass(frozen=True)
+class TileSearch:
+    grid: Grid
+    runtime: Runtime
+    card: Card
+    floor: float
+    shortest_m: float = 0.0
+
+    @property
+    def core_side(self) -> int:
+        return (self.runtime.tile - 2 * self.runtime.margin) // 4 * 4
+
+    def window(self, core: Rect) -> Rect:
+        return core.grown(self.runtime.margin).clipped(self.grid.extent)
+
+    def search(self, core: Rect, patch: Patch) -> Detections:
+        """Detections in grid pixels. `patch` holds the pixels of `window(core)`."""
+        window = self.window(core)
+        found = self._look(window, patch)
+        found = found[core.grown(SEAM_SLACK).holds(found.centres)]
+        cut = self._cut(found, window)
+        mended = [self._whole(found[np.array([piece])]) for piece in np.flatnonzero(cut)]
+        return Detections.joined([found[~cut], *mended]).without_duplicates() if mended else found
+
+    def _look(self, window: Rect, patch: Patch) -> Detections:
+        if patch.valid is not None and not patch.valid.any():
+            return Detections()
+        found, saturated = self.runtime.detect(patch.values, self.floor)
+        if saturated:
+            return self._look_in_quarters(window)
+        found = found[Rect(0, 0, window.width, window.height).holds(found.centres)]
+        if patch.valid is not None:
+            columns, rows = found.centres.astype(np.intp).T
+            found = found[patch.valid[rows, columns]]
+        found = found.moved(1, window[:2])
+        return found[self._plausible(found)].without_duplicates()
+
+    def _look_in_quarters(self, window: Rect) -> Detections:
+        if max(window.width, window.height) < SMALLEST_SPLIT:
+            raise SkytallyError(f"The model {self.card.id} fills its limit of boxes on any tile.")
+        parts = []
+        for quarter in cores(window, math.ceil(window.width / 2), math.ceil(window.height / 2)):
+            part = quarter.grown(min(window.width, window.height) // 8).clipped(window)
+            found = self._look(part, self.grid.read(part))
+            parts.append(found[quarter.grown(EDGE).holds(found.centres)])
+        return Detections.joined(parts).without_duplicates()
+
+    def _plausible(self, found: Detections) -> Flags:
+        """We know the ground scale, and a 40 m car is no car."""
+        limits = np.array([entry.length_m or (0, np.inf) for entry in self.card.classes])
+        shortest, longest = limits[found.classes].T
+        length = to_boxes(found.corners)[:, 2] * self.grid.resolution
+        return (length >= np.maximum(shortest, self.shortest_m)) & (length <= longest)
+
+    def _cut(self, found: Detections, window: Rect) -> Flags:
+        """Boxes that reach an edge of the window where the scene goes on."""
+        bounds, inner = envelopes(found.corners), window.grown(-EDGE)
+        reaches = np.hstack([bounds[:, :2] < inner[:2], bounds[:, 2:] > inner[2:]])
+        return (reaches & np.not_equal(window, self.grid.extent)).any(axis=1)
+
+    def _whole(self, piece: Detections) -> Detections:
+        seen = None
+        for _ in range(4):
+            window = self._window_round(piece)
+            if window == seen:
+                break
+            found, seen = self._look(window, self.grid.read(window)), window
+            shared = shared_areas(found.corners, piece.corners.repeat(len(found), axis=0))
+            iou = shared / (areas(found.corners) + areas(piece.corners) - shared)
+            fit = iou * (shared > 0.4 * areas(piece.corners))
+            if not fit.any():
+                return Detections()  # with more to see, the model thinks better of it
+            piece = found[fit.argmax(keepdims=True)]
+            if not self._cut(piece, window)[0]:
+                break
+        return piece
+
+    def _window_round(self, piece: Detections) -> Rect:
+        low, high = envelopes(piece.corners).reshape(2, 2)
+        reach = (high - low) * 0.7 + CONTEXT
+        # On the grid of the network's strides where it fits, so that it sees what the tile saw.
+        window = enclosing(*((low + high) / 2 - reach), *((low + high) / 2 + reach), step=32)
+        largest = self.runtime.largest_window
+        left, top = ((low + high - largest) / 2).astype(int).tolist()
+        return window.clipped(Rect(left, top, left + largest, top + largest)).clipped(self.grid.extent)

@@ -1,0 +1,1 @@
+"""Writing results as files for a GIS."""

@@ -1,0 +1,38 @@
+"""The style that QGIS loads by itself from beside a layer: one colour for each class."""
+
+import json
+from pathlib import Path
+
+from skytally.export.markup import xml_text
+from skytally.export.sheet import Sheet
+
+
+def _symbol(index: int, colour: str, points: bool) -> str:
+    rgba = ",".join(str(int(colour[start : start + 2], 16)) for start in (1, 3, 5)) + ",255"
+    if points:
+        kind, layer, options = "marker", "SimpleMarker", {"name": "circle", "color": rgba, "size": "2"}
+    else:
+        kind, layer = "fill", "SimpleFill"
+        options = {"style": "no", "outline_color": rgba, "outline_width": "0.5"}
+    listed = "".join(f'<Option type="QString" name="{k}" value="{v}"/>' for k, v in options.items())
+    return (
+        f'<symbol name="{index}" type="{kind}" alpha="1"><layer class="{layer}" enabled="1">'
+        f'<Option type="Map">{listed}</Option></layer></symbol>\n'
+    )
+
+
+def write_style(sheet: Sheet, path: Path, points: bool) -> None:
+    categories = "".join(
+        f'<category symbol="{index}" value="{name}" label="{name}" render="true"/>\n'
+        for index, name in enumerate(map(xml_text, sheet.colours))
+    )
+    symbols = "".join(_symbol(i, colour, points) for i, colour in enumerate(sheet.colours.values()))
+    # A shapefile has no other room for how it was made.
+    record = f'<Option type="QString" name="skytally" value="{xml_text(json.dumps(sheet.provenance))}"/>'
+    path.write_text(
+        '<qgis version="3.28" styleCategories="Symbology|CustomProperties">\n'
+        '<renderer-v2 type="categorizedSymbol" attr="class">\n'
+        f"<categories>\n{categories}</categories>\n<symbols>\n{symbols}</symbols>\n</renderer-v2>\n"
+        f'<customproperties><Option type="Map">{record}</Option></customproperties>\n</qgis>\n',
+        encoding="utf-8",
+    )

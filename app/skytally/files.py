@@ -1,0 +1,36 @@
+"""Writing files so that a failure never damages what was there."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skytally.errors import SkytallyError
+
+
+@contextmanager
+def written_aside(target: Path) -> Iterator[Path]:
+    """Yield a draft path. On success the draft and its sidecars replace those beside `target`."""
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".skytally-") as folder:
+            yield Path(folder) / target.name
+            for draft in Path(folder).iterdir():
+                draft.replace(target.with_name(draft.name))
+    except OSError as error:
+        raise SkytallyError(f"Cannot write {target}: {error.strerror}.") from error
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SkytallyError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    return folder
+
+
+def check_writable(target: Path) -> None:
+    """Fail now, and not after a long run."""
+    if target.is_dir():
+        raise SkytallyError(f"Cannot write {target}: it is a folder.")
+    with written_aside(target):
+        pass

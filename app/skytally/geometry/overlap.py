@@ -1,0 +1,95 @@
+"""How much rotated boxes overlap, and which of them are duplicates."""
+
+import numpy as np
+import shapely
+
+from skytally.geometry.boxes import Floats, Indices, areas, envelopes
+
+SAME_OBJECT_IOU = 0.35
+PIECE_SHARE = 0.7
+
+
+def shared_areas(first: Floats, second: Floats) -> Floats:
+    """The area common to each pair of parallelograms, given as corners.
+
+    In the frame where `second` is the unit square, the shared area is the integral of
+    clamp(y) d clamp(x) round `first`. That is a few array operations, where a polygon library
+    needs a call for each pair.
+    """
+    origin = second[:, :1]
+    (ax, ay), (bx, by) = (second[:, 1] - second[:, 0]).T, (second[:, 3] - second[:, 0]).T
+    cell = ax * by - ay * bx
+    safe_cell = np.where(cell == 0, 1, cell)
+    dx, dy = (first - origin).T  # (4, N) each
+    x, y = (dx * by - dy * bx) / safe_cell, (dy * ax - dx * ay) / safe_cell
+    next_x, next_y = np.roll(x, -1, axis=0), np.roll(y, -1, axis=0)
+
+    start, end = x.clip(0, 1), next_x.clip(0, 1)
+    slope = (next_y - y) / np.where(start == end, 1, next_x - x)
+    heights = y + (start - x) * slope, y + (end - x) * slope
+    low, high = np.minimum(*heights), np.maximum(*heights)
+    floor, ceiling = low.clip(0, 1), high.clip(0, 1)
+    integral = (ceiling - floor) * (ceiling + floor) / 2 + high.clip(1) - low.clip(1)
+    level = high - low < 1e-9
+    mean_height = np.where(level, floor, integral / np.where(level, 1, high - low))
+    return np.abs(((end - start) * mean_height).sum(axis=0) * cell)
+
+
+def near_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
+    """Indices of the pairs whose upright envelopes meet."""
+    if not (len(first) and len(second)):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    indexed = shapely.box(*envelopes(second).T)
+    asked = indexed if first is second else shapely.box(*envelopes(first).T)
+    left, right = shapely.STRtree(indexed).query(asked)
+    return left, right
+
+
+def twins(
+    first: Floats, first_classes: Indices, second: Floats, second_classes: Indices
+) -> tuple[Indices, Indices]:
+    """The pairs that are two boxes on one object, closest first."""
+    left, right = near_pairs(first, second)
+    first, second = first[left], second[right]
+    shared, sizes = shared_areas(first, second), np.stack([areas(first), areas(second)])
+    iou = shared / (sizes.sum(axis=0) - shared).clip(1e-12)
+    # An upright box round a slanting boat overlaps its rotated box little, but shares its centre.
+    apart = np.hypot(*(first.mean(axis=1) - second.mean(axis=1)).T)
+    small, large = sizes.min(axis=0), sizes.max(axis=0)
+    concentric = (apart < 0.25 * np.sqrt(small)) & (large < 8 * small)
+    same = (iou > SAME_OBJECT_IOU) | (concentric & (first_classes[left] == second_classes[right]))
+    order = np.flatnonzero(same)[np.argsort(-iou[same], kind="stable")]
+    return left[order], right[order]
+
+
+def one_to_one(left: Indices, right: Indices) -> tuple[Indices, Indices]:
+    """Of pairs in order of preference, those that come first for both of their members."""
+    first = np.intersect1d(*(np.unique(side, return_index=True)[1] for side in (left, right)))
+    return left[first], right[first]
+
+
+def suppress_duplicates(corners: Floats, scores: Floats, classes: Indices) -> Indices:
+    """Greedy rotated non-maximum suppression. Returns the survivors, best first.
+
+    One object gets one box whatever its class. Within a class, a box that lies mostly inside
+    another is a piece of the same object.
+    """
+    order = np.argsort(-scores, kind="stable")
+    corners, classes = corners[order], classes[order]
+    better, worse = near_pairs(corners, corners)
+    better, worse = better[better < worse], worse[better < worse]
+    size = areas(corners)
+    shared = shared_areas(corners[better], corners[worse])
+    same = shared > SAME_OBJECT_IOU * (size[better] + size[worse] - shared)
+    piece = shared > PIECE_SHARE * np.minimum(size[better], size[worse])
+    clash = same | (piece & (classes[better] == classes[worse]))
+    better, worse = better[clash], worse[clash]
+
+    # Only survivors suppress. Each round settles one more link of every chain.
+    kept = np.ones(len(order), dtype=bool)
+    while True:
+        revised = np.ones_like(kept)
+        revised[worse[kept[better]]] = False
+        if np.array_equal(revised, kept):
+            return order[kept]
+        kept = revised

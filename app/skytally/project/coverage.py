@@ -1,0 +1,53 @@
+"""Which ground the runs have searched, and the cells of the sweep for misses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from skytally.geometry.tiling import Rect, cores
+from skytally.project.records import Run, SceneRecord
+from skytally.raster.placement import Placement
+
+_SLIVER = 0.1
+
+
+def extent(placement: Placement) -> Rect:
+    return Rect(0, 0, placement.width, placement.height)
+
+
+def unsearched(runs: Sequence[Run], placement: Placement) -> shapely.Geometry:
+    """Ground that no run has visited, and ground that the last run set out to but did not."""
+    if not runs:
+        return shapely.Polygon()
+    visited = shapely.from_wkt([run.visited for run in runs])
+    missed = shapely.box(*extent(placement)) - shapely.union_all(visited)
+    if not runs[-1].finished:
+        missed |= shapely.from_wkt(runs[-1].area) - visited[-1]
+    return missed.buffer(-_SLIVER, join_style="mitre").buffer(_SLIVER, join_style="mitre")
+
+
+def surveyed(runs: Sequence[Run]) -> shapely.Geometry:
+    """Imagery that has been searched: no nodata, and nothing outside an area of interest."""
+    return shapely.union_all(shapely.from_wkt([run.surveyed for run in runs]))
+
+
+def square_metres(ground: shapely.Geometry, placement: Placement) -> float | None:
+    size = placement.pixel_size
+    return None if size is None else float(ground.area * size.prod())
+
+
+def sweep_cells(scene: SceneRecord) -> list[Rect]:
+    """Row by row. A cell's place in this list is its number."""
+    return cores(extent(scene.placement), scene.cell)
+
+
+def sweep_order(scene: SceneRecord, ground: shapely.Geometry | None) -> list[int]:
+    """The numbers of the cells that touch `ground`, to and fro like a plough."""
+    cells = np.array(sweep_cells(scene))
+    rows = cells[:, 1] // scene.cell
+    order = np.lexsort((np.where(rows % 2, -cells[:, 0], cells[:, 0]), rows))
+    if ground is not None and not ground.is_empty:
+        shapely.prepare(ground)
+        order = order[shapely.intersects(ground, shapely.box(*(cells[order] + [1, 1, -1, -1]).T))]
+    return order.tolist()

@@ -1,0 +1,191 @@
+"""The edits. Each is one step to undo, and is in the file by the time that it returns."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
+from skytally.project import coverage
+from skytally.project.importing import Boxes, plan_import, read_boxes
+from skytally.project.ledger import Change
+from skytally.project.objects import ROW, Rows, Status
+from skytally.project.reading import Reading
+from skytally.project.records import RecordChanges
+
+Ids = int | np.integer | Iterable[int] | Indices
+
+
+def check_threshold(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise SkytallyError(f"A threshold is a number from 0 to 1, not {value}.")
+    return float(value)
+
+
+class Editing(Reading):
+    def accept(self, ids: Ids) -> None:
+        chosen, rows = self._rows(ids)
+        rows["status"], rows["rejected"] = rows["status"].clip(Status.ACCEPTED), False
+        self.ledger.edit(Change("Accept", chosen, rows))
+
+    def reject(self, ids: Ids) -> None:
+        chosen, rows = self._rows(ids)
+        rows["rejected"] = True
+        self.ledger.edit(Change("Reject", chosen, rows))
+
+    def restore(self, ids: Ids) -> None:
+        """Take back a rejection: each object is again what it was before."""
+        chosen, rows = self._rows(ids)
+        rows["rejected"] = False
+        self.ledger.edit(Change("Restore", chosen, rows))
+
+    def move(self, ids: Ids, right: float, down: float) -> None:
+        """By scene pixels."""
+        chosen, rows = self._rows(ids)
+        self.reshape(chosen, rows["corners"] + [right, down], "Move")
+
+    def rotate(self, ids: Ids, degrees: float) -> None:
+        """Clockwise on the map, each about its own centre."""
+        chosen, _ = self._rows(ids)
+        self.set_boxes(chosen, self.boxes(chosen) + np.radians([0, 0, 0, 0, degrees]), "Rotate")
+
+    def resize(self, ids: Ids, length: float = 1.0, width: float = 1.0) -> None:
+        """By these factors, each about its own centre."""
+        chosen, _ = self._rows(ids)
+        self.set_boxes(chosen, self.boxes(chosen) * np.array([1, 1, length, width, 1]), "Resize")
+
+    def boxes(self, ids: Indices) -> Floats:
+        """As boxes in square pixels, where a turn keeps right angles on the ground."""
+        return to_boxes(self.ledger.objects.rows["corners"][ids] * self.placement.pixel_shape)
+
+    def corners_of(self, boxes: Floats) -> Floats:
+        return to_corners(boxes) / self.placement.pixel_shape
+
+    def set_boxes(self, ids: Indices, boxes: Floats, title: str) -> None:
+        self.reshape(ids, self.corners_of(boxes), title)
+
+    def reshape(self, ids: Ids, corners: ArrayLike, title: str = "Reshape") -> None:
+        """`corners` is (N, 4, 2) in scene pixels."""
+        chosen, rows = self._rows(ids)
+        outlines = _checked_corners(corners)
+        if len(outlines) != len(chosen):
+            raise SkytallyError(f"{len(chosen)} objects cannot take {len(outlines)} shapes.")
+        rows["corners"], rows["status"] = outlines, rows["status"].clip(Status.EDITED)
+        self.ledger.edit(Change(title, chosen, rows))
+
+    def add(self, shape: shapely.Geometry | ArrayLike, class_name: str) -> int:
+        """Add a polygon in the scene's CRS, or four corners in scene pixels. Returns its id."""
+        if isinstance(shape, shapely.Geometry):
+            if not shape.area:
+                raise SkytallyError("A box needs a polygon with an area.")
+            in_pixels = shapely.transform(np.array([shape]), self.placement.to_pixels)
+            shape = fit_boxes(in_pixels, self.placement.pixel_shape)
+        rows = np.zeros(1, ROW)
+        rows["corners"] = _checked_corners(shape)
+        if not coverage.extent(self.placement).holds(rows["corners"].mean(axis=1))[0]:
+            raise SkytallyError("The box lies outside the scene.")
+        rows["class"], records = self._class_number(class_name)
+        return int(self._append("Add", rows, records)[0])
+
+    def duplicate(self, ids: Ids) -> list[int]:
+        """Each copy lies beside its original, as the next car in a row would."""
+        chosen, originals = self._rows(ids)
+        boxes = self.boxes(chosen)
+        boxes[:, :2] += 1.15 * boxes[:, 3:4] * np.column_stack([np.sin(boxes[:, 4]), -np.cos(boxes[:, 4])])
+        rows = np.zeros(len(chosen), ROW)
+        rows["corners"], rows["class"] = self.corners_of(boxes), originals["class"]
+        return self._append("Duplicate", rows, {}).tolist()
+
+    def set_class(self, ids: Ids, class_name: str) -> None:
+        chosen, rows = self._rows(ids)
+        number, records = self._class_number(class_name)
+        differs = rows["class"] != number
+        rows["class"], rows["status"] = number, rows["status"].clip(Status.EDITED)
+        self.ledger.edit(Change("Change class", chosen[differs], rows[differs], records))
+
+    def add_class(self, name: str) -> None:
+        self.ledger.edit(Change("Add class", records=self._class_number(name)[1]))
+
+    def set_colour(self, class_name: str, colour: str) -> None:
+        if not re.fullmatch("#[0-9a-f]{6}", colour.lower()):
+            raise SkytallyError(f"A colour has the form #rrggbb, unlike {colour!r}.")
+        self.ledger.edit(Change("Change colour", records={("colour", class_name): colour.lower()}))
+
+    def set_note(self, ids: Ids, text: str) -> None:
+        notes: RecordChanges = {("note", i): text or None for i in self._rows(ids)[0].tolist()}
+        self.ledger.edit(Change("Note", records=notes))
+
+    def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
+        if unknown := set(thresholds) - set(self.classes):
+            raise SkytallyError(f"There is no class {min(unknown)!r}. Choose from: {', '.join(self.classes)}.")
+        changes: RecordChanges = {("threshold", n): check_threshold(v) for n, v in thresholds.items()}
+        self.ledger.edit(Change("Threshold", records=changes))
+
+    def set_area(self, area: shapely.Geometry | None) -> None:
+        """The area of interest, in scene pixels."""
+        self.ledger.edit(Change("Area", records={("area", "interest"): area.wkt if area else None}))
+
+    def mark_checked(self, cells: Iterable[int], checked: bool = True) -> None:
+        changes: RecordChanges = {("checked", int(cell)): checked or None for cell in cells}
+        self.ledger.edit(Change("Mark cell", records=changes))
+
+    def import_boxes(
+        self,
+        source: str | Path | Boxes,
+        *,
+        class_field: str | None = None,
+        class_name: str | None = None,
+        layer: str | None = None,
+    ) -> list[int]:
+        """Returns the ids of the boxes that came in."""
+        if not isinstance(source, Boxes):
+            source = read_boxes(Path(source), self.placement, class_field, class_name, layer)
+        change = plan_import(self.ledger, source, self.thresholds)
+        self.ledger.edit(change)
+        return change.ids.tolist()
+
+    def undo(self) -> bool:
+        """Whether there was anything to undo."""
+        return self.ledger.step(self.ledger.undo_stack, self.ledger.redo_stack) is not None
+
+    def redo(self) -> bool:
+        return self.ledger.step(self.ledger.redo_stack, self.ledger.undo_stack) is not None
+
+    def _rows(self, ids: Ids) -> tuple[Indices, Rows]:
+        given = np.atleast_1d(ids if isinstance(ids, np.ndarray | int | np.integer) else list(ids))
+        if given.size and given.dtype.kind not in "iu":
+            raise SkytallyError("Ids are whole numbers, as in the id field.")
+        chosen = given[np.sort(np.unique(given, return_index=True)[1])].astype(np.intp)
+        rows = self.ledger.objects.get(chosen.clip(0))
+        if (missing := chosen[rows["status"] == Status.GONE]).size:
+            raise SkytallyError(f"There is no object with id {missing[0]}.")
+        return chosen, rows
+
+    def _class_number(self, name: str) -> tuple[int, RecordChanges]:
+        name = name.strip()
+        if not name:
+            raise SkytallyError("A class needs a name.")
+        numbers, records = self.ledger.class_numbers([name])
+        if name not in self.classes:
+            records["listed", name] = True
+        return int(numbers[0]), records
+
+    def _append(self, title: str, rows: Rows, records: RecordChanges) -> Indices:
+        ids = len(self.ledger.objects) + np.arange(len(rows))
+        rows["score"], rows["status"] = np.nan, Status.ADDED
+        self.ledger.edit(Change(title, ids, rows, records))
+        return ids
+
+
+def _checked_corners(corners: ArrayLike) -> Floats:
+    outlines = np.asarray(corners, dtype=float)
+    if outlines.shape[-2:] != (4, 2) or not (np.abs(outlines) < 1e7).all():
+        raise SkytallyError("A box is four corners, each a finite x and y in scene pixels.")
+    outlines = outlines.reshape(-1, 4, 2)
+    if not (areas(outlines) > 1e-6).all():
+        raise SkytallyError("A box needs a length and a width.")
+    return outlines

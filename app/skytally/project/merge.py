@@ -1,0 +1,121 @@
+"""Folding a run's results into a project without undoing any decision."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import shapely
+from msgspec.structs import replace
+
+from skytally.detection.detections import Detections
+from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.geometry.boxes import Flags, Indices
+from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
+from skytally.project.ledger import Change, Ledger
+from skytally.project.objects import REJECTED, ROW, Objects, Status
+from skytally.project.records import Run
+
+
+class RunRecorder:
+    """Takes tile results in any batches, and commits each batch."""
+
+    def __init__(self, ledger: Ledger, pipeline: Pipeline) -> None:
+        self._ledger, self._names = ledger, pipeline.model.card.class_names
+        self._number: int | None = None
+        card = pipeline.model.card
+        self.run = Run(
+            model=card.id,
+            sha256=pipeline.model.sha256,
+            terms=card.terms,
+            thresholds=card.thresholds,
+            resolution=pipeline.scale.resolution,
+            bands=pipeline.scene.bands.indexes,
+            floor=pipeline.floor,
+            device=pipeline.runtime.device,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            finished=False,
+            too_coarse_for=pipeline.scale.too_coarse_for,
+            warning=pipeline.scale.warning,
+            area=pipeline.area.wkt,
+        )
+
+    def add(self, results: Sequence[TileResult], finished: bool = False) -> None:
+        ledger = self._ledger
+        number = self._number or len(ledger.records["run"]) + 1
+        numbers, records = ledger.class_numbers(self._names)
+        found = Detections.joined([Detections(), *(result.detections for result in results)])
+        found = Detections(found.corners, found.scores, numbers[found.classes])
+        visited = _union([result.visited for result in results])
+        surveyed = [shapely.from_wkt(self.run.surveyed), *(result.surveyed for result in results)]
+        run = replace(
+            self.run,
+            finished=finished,
+            visited=_union([shapely.from_wkt(self.run.visited), visited]).wkt,
+            surveyed=_union(surveyed).wkt,
+        )
+        decided = ledger.objects.states > Status.DETECTED
+        decided[list(ledger.records["note"])] = True
+        ids, rows = _merge(ledger.objects, decided, found, visited, number)
+        ledger.apply(Change("Detect", ids, rows, records | {("run", number): run}))
+        ledger.redo_stack.clear()  # it could bring back rows that this run has replaced
+        self.run, self._number = run, number
+
+
+def _union(shapes: list[shapely.Geometry]) -> shapely.Geometry:
+    # On a grid, so that the edges of neighbouring tiles meet exactly.
+    polygons = [part for part in shapely.get_parts(shapes) if part.area]
+    return shapely.union_all(polygons, grid_size=1 / 64).simplify(0) if polygons else shapely.Polygon()
+
+
+def _merge(
+    objects: Objects, decided: Flags, found: Detections, visited: shapely.Geometry, run: int
+) -> tuple[Indices, np.ndarray]:
+    """The rows to write, and their ids."""
+    table = objects.rows
+    near = objects.near(found.corners, ~decided)
+    near = near[table["run"][near] > 0]
+
+    # Across a seam, this run may have found the same object a moment ago.
+    is_mine = (table["run"][near] == run) & (objects.states[near] == Status.DETECTED)
+    mine = near[is_mine]
+    both = Detections.joined([Detections(table["corners"][mine], table["score"][mine], objects.classes[mine]), found])
+    kept = np.zeros(len(both), dtype=bool)
+    kept[suppress_duplicates(both.corners, both.scores, both.classes)] = True
+    beaten, found = mine[~kept[: len(mine)]], found[kept[len(mine) :]]
+    found = found[~_already_decided(objects, decided, found)]
+
+    # An object that is found again keeps its id.
+    former = np.concatenate([near[~is_mine], beaten])
+    again, matches = one_to_one(*twins(found.corners, found.classes, table["corners"][former], objects.classes[former]))
+    ids = np.zeros(len(found), np.intp)
+    ids[again] = former[matches]
+    ids[ids == 0] = len(objects) + np.arange(len(found) - len(again))
+    rows = np.zeros(len(found), ROW)
+    rows["corners"] = rows["origin"] = found.corners
+    rows["score"], rows["class"], rows["run"], rows["status"] = found.scores, found.classes, run, Status.DETECTED
+
+    gone = np.setdiff1d(np.concatenate([_superseded(objects, decided, visited, run), beaten]), ids)
+    retired = table[gone]
+    retired["status"] = Status.GONE
+    return np.concatenate([ids, gone]), np.concatenate([rows, retired])
+
+
+def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Flags:
+    """Detections where a model once put a box that the user has since ruled on, moved or not."""
+    ids = np.flatnonzero(decided)
+    ids = ids[objects.rows["run"][ids] > 0]
+    rejected = ids[objects.states[ids] == REJECTED]
+    places = np.concatenate([objects.rows["origin"][ids], objects.rows["corners"][rejected]])
+    classes = objects.classes[np.concatenate([ids, rejected])]
+    repeats = np.zeros(len(found), dtype=bool)
+    repeats[twins(places, classes, found.corners, found.classes)[1]] = True
+    return repeats
+
+
+def _superseded(objects: Objects, decided: Flags, visited: shapely.Geometry, run: int) -> Indices:
+    """Earlier runs' undecided boxes on ground that this run has searched."""
+    if visited.is_empty:
+        return np.empty(0, np.intp)
+    ids = np.flatnonzero(~decided & (objects.states == Status.DETECTED) & objects.within(*visited.bounds))
+    ids = ids[objects.rows["run"][ids] != run]
+    return ids[shapely.intersects_xy(visited, objects.x[ids], objects.y[ids])]

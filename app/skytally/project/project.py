@@ -1,0 +1,105 @@
+"""A project's life: made from a scene or opened from a file, run, saved, exported and closed."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.errors import SkytallyError
+from skytally.export.formats import Export, find_format
+from skytally.project import scene_link
+from skytally.project.editing import Editing
+from skytally.project.ledger import Change, Ledger
+from skytally.project.merge import RunRecorder
+from skytally.project.objects import Objects
+from skytally.project.records import SECTIONS, Records
+from skytally.project.store import Store
+from skytally.raster.scene import Scene, SceneOptions
+
+Watcher = Callable[[Pipeline], Iterable[TileResult]]
+
+
+class Project(Editing):
+    @classmethod
+    def create(cls, scene: Scene | str | Path, path: str | Path | None = None) -> Self:
+        """An empty project. Without `path` it lives in memory until `save_as`."""
+        if not isinstance(scene, Scene):
+            with Scene(scene) as opened:
+                return cls.create(opened, path)
+        records: Records = {section: {} for section in SECTIONS}
+        records["scene"]["scene"] = scene_link.describe(scene, None)
+        project = cls(Ledger(Objects(), records))
+        if path is not None:
+            project.save_as(path)
+        return project
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        store = Store(Path(path).absolute())
+        try:
+            rows, records = store.read()
+        except SkytallyError:
+            store.close()
+            raise
+        return cls(Ledger(Objects(rows), records, store))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.ledger.close()
+
+    def save_as(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the project to a new file, where all later edits go."""
+        path = Path(path).absolute()
+        if self.path and path.resolve() == self.path.resolve():
+            return
+        if path.exists() and not overwrite:
+            raise SkytallyError(f"{path} already exists.")
+        relative = scene_link.relative_path(Path(self.scene.path), path)
+        self.ledger.save_as(path, {("scene", "scene"): replace(self.scene, relative_path=relative)})
+
+    def open_scene(self, path: Path | None = None, options: SceneOptions | None = None) -> Scene:
+        """The project's scene, found by itself or at `path`. Raises if it is not the same one."""
+        if path is not None and scene_link.fingerprint(path) != self.scene.fingerprint:
+            raise scene_link.SceneChanged(path)
+        scene = Scene(path or scene_link.locate(self.scene, self.path), options or self.scene.options)
+        if scene.options == self.scene.options and scene.placement.transform != self.placement.transform:
+            scene.close()
+            raise scene_link.SceneChanged(scene.path)  # its world file was edited
+        return scene
+
+    def link_scene(self, scene: Scene) -> None:
+        """Take `scene` as the project's own from now on: moved, changed, or with new options."""
+        if scene.extent[2:] != (self.placement.width, self.placement.height):
+            raise SkytallyError(f"{scene.path} is not the same size as the project's scene.")
+        record = scene_link.describe(scene, self.path, self.scene.cell)
+        if record != self.scene:
+            self.ledger.apply(Change("Link scene", records={("scene", "scene"): record}))
+
+    def record(self, pipeline: Pipeline, watch: Watcher = iter) -> None:
+        """Run `pipeline` to its end and merge what it finds. A failed run changes nothing."""
+        self.ledger.check_free()
+        recorder, results = RunRecorder(self.ledger, pipeline), list(watch(pipeline))
+        self.link_scene(pipeline.scene)
+        recorder.add(results, finished=True)
+
+    def export(
+        self,
+        path: str | Path,
+        *,
+        format: str | None = None,
+        crs: str | None = None,
+        points: bool = False,
+        rejected: bool = False,
+        overwrite: bool = False,
+    ) -> list[str]:
+        """Write the objects that count. Returns what the user should know about the file."""
+        path = Path(path)
+        export = Export(path, find_format(format or path.suffix), crs, points, overwrite)
+        return export.write(self.sheet(rejected=rejected))

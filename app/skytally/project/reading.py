@@ -1,0 +1,155 @@
+"""The questions that can be asked of a project. Screen and exports get their answers here."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import shapely
+
+from skytally.export.sheet import Sheet
+from skytally.geometry.boxes import Flags, Floats, Indices
+from skytally.project import coverage
+from skytally.project.ledger import Ledger
+from skytally.project.objects import REJECTED, STATUS_NAMES
+from skytally.project.records import Run, SceneRecord
+from skytally.project.scene_link import scene_name
+from skytally.raster.placement import Placement
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+# Okabe and Ito's colours, which colour-blind people can tell apart, and some of Paul Tol's.
+PALETTE = ("#56b4e9", "#ff6e3a", "#f0e442", "#ff7fd0", "#00d6a0", "#b9a3ff", "#e69f00", "#99ddff", "#bbcc33", "#ffaabb")  # fmt: skip
+
+
+class Reading:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    @property
+    def path(self) -> Path | None:
+        return self.ledger.path
+
+    @property
+    def scene(self) -> SceneRecord:
+        return self.ledger.records["scene"]["scene"]
+
+    @property
+    def placement(self) -> Placement:
+        return self.scene.placement
+
+    @property
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        return [run for run in self.ledger.records["run"].values() if not run.is_import]
+
+    @property
+    def class_table(self) -> list[str]:
+        """The name of each class number."""
+        return list(self.ledger.records["class"].values())
+
+    @property
+    def classes(self) -> list[str]:
+        named = set(self.ledger.records["listed"]).union(*(run.thresholds for run in self.runs))
+        return [name for name in self.class_table if name in named]
+
+    @property
+    def colours(self) -> dict[str, str]:
+        usual = {name: PALETTE[n % len(PALETTE)] for n, name in enumerate(self.class_table)}
+        return {name: self.ledger.records["colour"].get(name, usual[name]) for name in self.classes}
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The user's, or else those of the last model to search for each class."""
+        defaults = {name: value for run in self.runs for name, value in run.thresholds.items()}
+        return defaults | self.ledger.records["threshold"]
+
+    @property
+    def area(self) -> shapely.Geometry | None:
+        """The area of interest, in scene pixels."""
+        text = self.ledger.records["area"].get("interest")
+        return shapely.from_wkt(text, on_invalid="ignore") if text else None
+
+    @property
+    def checked_cells(self) -> set[int]:
+        return set(self.ledger.records["checked"])
+
+    def note(self, object_id: int) -> str:
+        return self.ledger.records["note"].get(object_id, "")
+
+    def limits(self, overrides: dict[str, float] | None = None) -> Floats:
+        """The threshold of each class number."""
+        thresholds = self.thresholds | (overrides or {})
+        return np.array([thresholds.get(name, 0.0) for name in self.class_table] or [0.0])
+
+    def counted(self, overrides: dict[str, float] | None = None) -> Flags:
+        """By id: whether the object counts."""
+        objects = self.ledger.objects
+        return objects.ranks >= self.limits(overrides).take(objects.classes)
+
+    def counts(self, counted: Flags | None = None) -> dict[str, int]:
+        counted = self.counted() if counted is None else counted
+        table = self.class_table
+        totals = np.bincount(self.ledger.objects.classes, counted, minlength=len(table))
+        listed = set(self.classes)
+        return {name: int(totals[number]) for number, name in enumerate(table) if name in listed}
+
+    def caveats(self) -> list[str]:
+        """Reasons why a count may fall short."""
+        runs = self.runs
+        notes = [runs[-1].warning] if runs and runs[-1].warning else []
+        if runs and not runs[-1].finished:
+            share = shapely.from_wkt(runs[-1].visited).area / shapely.from_wkt(runs[-1].area).area
+            notes.append(f"The last run stopped after {share:.0%} of its area.")
+        return notes
+
+    def objects(self, *, rejected: bool = False, crs: str | None = None) -> "GeoDataFrame":
+        """The objects that count, in the scene's CRS or in `crs`."""
+        return self.sheet(rejected=rejected).to_frame(crs)
+
+    def sheet(self, *, rejected: bool = False, overrides: dict[str, float] | None = None) -> Sheet:
+        objects, records = self.ledger.objects, self.ledger.records
+        ids = np.flatnonzero(self.counted(overrides) | ((objects.states == REJECTED) & rejected))
+        notes = np.full(len(objects), None, dtype=object)
+        notes[list(records["note"])] = list(records["note"].values())
+        return Sheet(
+            self.placement,
+            ids,
+            objects.rows["corners"][ids],
+            np.array(self.class_table, dtype=object)[objects.classes[ids]],
+            objects.rows["score"][ids],
+            STATUS_NAMES[objects.states[ids]],
+            self.models(ids),
+            notes[ids],
+            self.colours,
+            self._provenance(overrides or {}),
+        )
+
+    def models(self, ids: Indices) -> np.ndarray:
+        names = [None, *(run.model or None for run in self.ledger.records["run"].values())]
+        return np.array(names, dtype=object)[self.ledger.objects.rows["run"][ids]]
+
+    def _provenance(self, overrides: dict[str, float]) -> dict[str, Any]:
+        models = {
+            (run.sha256, run.resolution): {
+                "id": run.model,
+                "sha256": run.sha256,
+                "resolution_m": run.resolution,
+                "bands": list(run.bands),
+                "terms": run.terms,
+            }
+            for run in self.runs
+        }
+        surveyed = coverage.square_metres(coverage.surveyed(self.runs), self.placement)
+        return {
+            "version": version("skytally"),
+            # The name alone: a path would tell the recipient about the analyst's disk.
+            "scene": scene_name(self.scene),
+            "scene_fingerprint": self.scene.fingerprint,
+            "placed_by": self.placement.method,
+            "models": list(models.values()),
+            "thresholds": self.thresholds | overrides,
+            "surveyed_m2": None if surveyed is None else round(surveyed),
+            "warnings": self.caveats(),
+        }

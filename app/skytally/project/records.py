@@ -1,0 +1,68 @@
+"""Everything in a project but its objects: small records, filed by section and key."""
+
+from typing import Annotated, Any
+
+import shapely
+from msgspec import Meta, Struct
+
+from skytally.raster.placement import Placement
+from skytally.raster.scene import SceneOptions
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+NOWHERE = "POLYGON EMPTY"
+
+
+class SceneRecord(Struct, frozen=True):
+    path: str
+    relative_path: str | None  # from the project's folder
+    fingerprint: str
+    options: SceneOptions
+    placement: Placement
+    cell: Annotated[int, Meta(ge=16)]  # the side of a sweep cell, in pixels
+
+
+class Run(Struct, frozen=True):
+    """Ground is WKT in scene pixels. An import is filed as a run that searched nothing."""
+
+    model: str
+    sha256: str = ""
+    terms: str = ""
+    thresholds: dict[str, Share] = {}
+    resolution: float | None = None
+    bands: tuple[int, ...] = ()
+    floor: float = 0.0
+    device: str = ""
+    started: str = ""
+    finished: bool = True
+    too_coarse_for: list[str] = []
+    warning: str | None = None
+    area: str = NOWHERE
+    visited: str = NOWHERE
+    surveyed: str = NOWHERE
+
+    def __post_init__(self) -> None:
+        shapes = shapely.from_wkt([self.area, self.visited, self.surveyed], on_invalid="ignore")
+        if shapely.is_missing(shapes).any():
+            raise ValueError("a run's ground is not WKT")
+
+    @property
+    def is_import(self) -> bool:
+        return not self.sha256
+
+
+# The type of a key, and of a value, in each section.
+SECTIONS: dict[str, tuple[Any, Any]] = {
+    "scene": (str, SceneRecord),
+    "run": (int, Run),
+    "class": (int, str),  # only ever grows, as rows refer to it
+    "listed": (str, bool),  # classes that the user brought in
+    "colour": (str, Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}$")]),
+    "threshold": (str, Share),
+    "note": (int, str),
+    "checked": (int, bool),
+    "area": (str, str),
+}
+
+Records = dict[str, dict[Any, Any]]
+# A value of None removes the record.
+RecordChanges = dict[tuple[str, Any], Any]

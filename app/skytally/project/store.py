@@ -1,0 +1,164 @@
+"""The `.skytally` file. docs/formats.md describes it."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from skytally.errors import SkytallyError
+from skytally.files import written_aside
+from skytally.geometry.boxes import Indices
+from skytally.project.objects import ROW, Rows, Status
+from skytally.project.records import SECTIONS, RecordChanges, Records
+
+SUFFIX = ".skytally"
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"SKYT")
+PAGE_ROWS = 256
+
+_SCHEMA = (
+    "CREATE TABLE pages (page INTEGER PRIMARY KEY, rows BLOB NOT NULL, crc INTEGER NOT NULL)",
+    "CREATE TABLE records (section TEXT, key, value TEXT NOT NULL, crc INTEGER NOT NULL,"
+    " PRIMARY KEY (section, key)) WITHOUT ROWID",
+)
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise SkytallyError(f"Cannot read {path}: No such file.")
+        self.path = path
+        with self._explained("read"):
+            self._db = sqlite3.connect(path, timeout=2, isolation_level=None, check_same_thread=False)
+        self._seen_version = 0
+
+    @classmethod
+    def create(cls, path: Path, rows: Rows, records: Records) -> Self:
+        """The file appears whole or not at all."""
+        with written_aside(path) as draft:
+            draft.touch()
+            with closing(cls(draft)) as store:
+                store.path = path  # for messages
+                with store._explained("write"):
+                    pragmas = f"PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT}"
+                    store._db.executescript(";".join([pragmas, *_SCHEMA]))
+                    store._seen_version = store._version()
+                changes = {(s, key): value for s, part in records.items() for key, value in part.items()}
+                store.write(rows, np.arange(0, len(rows), PAGE_ROWS), changes)
+        store = cls(path)
+        store._seen_version = store._version()
+        return store
+
+    def close(self) -> None:
+        self._db.close()
+
+    def read(self) -> tuple[Rows, Records]:
+        with self._explained("read"), self._transaction("DEFERRED"):
+            self._check_format()
+            self._seen_version = self._version()
+            try:
+                rows, records = self._read_rows(), self._read_records()
+                _check_references(rows, records)
+            except (ValueError, TypeError, KeyError, AttributeError, msgspec.DecodeError) as error:
+                raise SkytallyError(f"{self.path} is damaged: {error}.") from error
+        return rows, records
+
+    def write(self, rows: Rows, changed_ids: Indices, changes: RecordChanges) -> None:
+        """One transaction, on disk by the time that this returns."""
+        with self._explained("write"), self._transaction("IMMEDIATE"):
+            if self._version() != self._seen_version:
+                raise SkytallyError(f"Another program has changed {self.path}. Open it again.")
+            (last,) = self._db.execute("SELECT coalesce(max(page), 0) FROM pages").fetchone()
+            pages = np.union1d(changed_ids // PAGE_ROWS, np.arange(last + 1, (len(rows) - 1) // PAGE_ROWS + 1))
+            for page in pages.tolist():
+                blob = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS].tobytes().ljust(PAGE_ROWS * ROW.itemsize, b"\0")
+                self._db.execute("REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob)))
+            for (section, key), value in changes.items():
+                if value is None:
+                    self._db.execute("DELETE FROM records WHERE section = ? AND key = ?", (section, key))
+                else:
+                    text = msgspec.json.encode(value).decode()
+                    values = section, key, text, _record_crc(section, key, text)
+                    self._db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", values)
+
+    def _version(self) -> int:
+        """Changes when any other connection commits."""
+        return self._db.execute("PRAGMA data_version").fetchone()[0]
+
+    def _check_format(self) -> None:
+        if self._db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise SkytallyError(f"{self.path} is not a Skytally project.")
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise SkytallyError(
+                f"{self.path} was saved by a newer Skytally (format {version}). Upgrade to open it."
+            )
+        # Views and triggers are code, and a project holds none.
+        schema = {sql for (sql,) in self._db.execute("SELECT sql FROM sqlite_schema")}
+        if schema != set(_SCHEMA) or self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise SkytallyError(f"{self.path} is damaged: its tables are not as they were written.")
+
+    def _read_rows(self) -> Rows:
+        (count,) = self._db.execute("SELECT count(*) FROM pages").fetchone()
+        rows = np.zeros((count, PAGE_ROWS * ROW.itemsize), np.uint8)
+        for index, (page, blob, crc) in enumerate(self._db.execute("SELECT * FROM pages ORDER BY page")):
+            if page != index or zlib.crc32(blob) != crc:
+                raise ValueError(f"page {index} of its objects fails its checksum")
+            rows[index] = np.frombuffer(blob, np.uint8)
+        objects = rows.view(ROW).ravel()
+        used = np.flatnonzero((objects["status"] > 0) | (objects["run"] > 0))
+        return objects[: used.max(initial=0) + 1]
+
+    def _read_records(self) -> Records:
+        records: Records = {section: {} for section in SECTIONS}
+        for section, key, text, crc in self._db.execute("SELECT * FROM records ORDER BY section, key"):
+            if _record_crc(section, key, text) != crc:
+                raise ValueError("a record fails its checksum")
+            key_type, value_type = SECTIONS[section]
+            records[section][msgspec.convert(key, key_type)] = msgspec.json.decode(text, type=value_type)
+        return records
+
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[None]:
+        self._db.execute(f"BEGIN {kind}")
+        with self._db:  # commits, or rolls back
+            yield
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if isinstance(error, sqlite3.ProgrammingError):
+                raise SkytallyError(f"{self.path} has been closed.") from error
+            if name == "SQLITE_NOTADB":
+                raise SkytallyError(f"{self.path} is not a Skytally project, or is damaged.") from error
+            if name.startswith("SQLITE_CORRUPT"):
+                raise SkytallyError(f"{self.path} is damaged: {error}.") from error
+            cause = "the disk is full" if name == "SQLITE_FULL" else str(error)
+            raise SkytallyError(f"Cannot {verb} {self.path}: {cause}. The file is as it was.") from error
+
+
+def _record_crc(section: str, key: object, text: str) -> int:
+    return zlib.crc32(f"{section}\n{key}\n{text}".encode())
+
+
+def _check_references(rows: Rows, records: Records) -> None:
+    classes, runs = list(records["class"]), list(records["run"])
+    if "scene" not in records["scene"] or not len(rows):
+        raise ValueError("it names no scene")
+    if classes != list(range(len(classes))) or runs != list(range(1, len(runs) + 1)):
+        raise ValueError("a class or a run is missing")
+    if (
+        rows["class"].max() >= max(1, len(classes))
+        or rows["run"].max() > len(runs)
+        or rows["status"].max() >= len(Status)
+        or max(records["note"], default=0) >= len(rows)
+    ):
+        raise ValueError("an object refers to something that is not there")

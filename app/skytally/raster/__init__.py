@@ -1,0 +1,1 @@
+"""Scenes: their pixels, their place on the ground, and how their values become colours."""

@@ -1,0 +1,177 @@
+"""A raster file, read a window at a time through one path, from any thread."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from msgspec import Struct
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Flags
+from skytally.geometry.tiling import Rect, enclosing
+from skytally.raster.bands import choose_bands
+from skytally.raster.dataset import Handles
+from skytally.raster.placement import read_placement
+from skytally.raster.stretch import Bytes, Stretch, Values, fit_stretch
+from skytally.raster.validity import find_validity
+
+Bounds = tuple[float, float, float, float]
+
+WIDEST_VEHICLE_M = 3.5
+# Beyond this much shrinking, interpolation would skip pixels, so GDAL averages them.
+_INTERPOLATE_BELOW = 1.6
+
+
+class SceneOptions(Struct, frozen=True):
+    """What the user says about a scene, over what its file says."""
+
+    gsd: float | None = None
+    crs: str | None = None
+    bands: tuple[int, ...] | None = None
+
+
+class Patch(NamedTuple):
+    values: Values  # (bands, H, W), zero where invalid
+    valid: Flags | None  # None when every pixel is valid
+
+
+class Scene:
+    def __init__(self, path: str | Path, options: SceneOptions | None = None) -> None:
+        self.path, self.options = Path(path), options or SceneOptions()
+        self._handles = Handles(self.path)
+        self.in_strips = self._handles.in_strips
+        with self._handles.borrow() as dataset:
+            self.extent = Rect(0, 0, dataset.width, dataset.height)
+            self.band_count: int = dataset.count
+            self.placement = read_placement(dataset, self.options.crs, self.options.gsd)
+            self.bands = choose_bands(dataset, self.options.bands)
+            self._palette = _read_palette(dataset, self.bands.indexes)
+            self._is_8_bit = dataset.dtypes[self.bands.indexes[0] - 1] == "uint8"
+            probes = [_window(probe) for probe in self._probes(3)]
+            self._validity = find_validity(dataset, self.bands.indexes, probes)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._handles.close()
+
+    @property
+    def remarks(self) -> list[str]:
+        """What was guessed or is unusual, for the user to see."""
+        remarks, placement = [], self.placement
+        if self.bands.guessed:
+            remarks.append(f"Its bands are not tagged; {self.bands} are taken as red, green and blue.")
+        if placement.gcps or placement.rpcs:
+            remarks.append(f"It is placed by {placement.method}.")
+        if placement.crs is None:
+            units = "pixels" if placement.method == "nothing" else "the file's own coordinates"
+            remarks.append(f"It has no CRS, so results are in {units}.")
+        return remarks
+
+    @cached_property
+    def samples(self) -> Values:
+        """(bands, N): valid pixels from all over the scene, for statistics."""
+        found: list[Values] = []
+        for per_side in (6, 40):  # the second round is for a scene that is nearly all collar
+            for probe in self._probes(per_side):
+                values, valid = self.read(probe, probe.width, probe.height)
+                values = values.reshape(len(values), -1)
+                found.append(values if valid is None else values[:, valid.ravel()])
+            samples = np.concatenate(found, axis=1)
+            if samples.shape[1] >= min(10_000, self.extent.width * self.extent.height // 4):
+                break
+        return samples[:, :: samples.shape[1] // 200_000 + 1]
+
+    @cached_property
+    def stretch(self) -> Stretch:
+        count = len(self.bands.indexes) if self._palette is None else 3
+        return fit_stretch(np.empty((count, 0), np.uint8) if self._is_8_bit else self.samples)
+
+    def read(self, bounds: Bounds, width: int, height: int) -> Patch:
+        """The pixels within `bounds` (left, top, right, bottom, inside the scene), resampled."""
+        left, top, right, bottom = bounds
+        step_x, step_y = (right - left) / width, (bottom - top) / height
+        on_grid = (step_x, step_y, left % 1, top % 1) == (1, 1, 0, 0)
+        if on_grid or max(step_x, step_y) >= _INTERPOLATE_BELOW:
+            return self._read(bounds, width, height)
+
+        # GDAL's own interpolation takes twenty times as long.
+        source = enclosing(*bounds).grown(1).clipped(self.extent)
+        values, valid = self._read(source, source.width, source.height)
+        shift_x, shift_y = left - source.left + step_x / 2 - 0.5, top - source.top + step_y / 2 - 0.5
+        matrix = np.array([[step_x, 0, shift_x], [0, step_y, shift_y]])
+
+        def warp(plane: Values, method: int) -> Values:
+            flags = method | cv2.WARP_INVERSE_MAP
+            return cv2.warpAffine(plane, matrix, (width, height), None, flags, cv2.BORDER_REPLICATE)
+
+        if values.dtype != np.uint8:
+            values = values.astype(np.float32)
+        values = np.stack([warp(plane, cv2.INTER_LINEAR) for plane in values])
+        if valid is not None:
+            valid = warp(valid.view(np.uint8), cv2.INTER_NEAREST).view(bool)
+        return Patch(values, valid)
+
+    def read_colour(self, bounds: Bounds, width: int, height: int) -> Patch:
+        """As `read`, but as the model sees it: 8-bit RGB, and black where invalid."""
+        values, valid = self.read(bounds, width, height)
+        colour = self.stretch.apply(values)
+        return Patch(colour if valid is None else colour * valid, valid)
+
+    def require_pixels(self) -> None:
+        """Refuse a scene that is wholly nodata, as far as that can be told quickly."""
+        if max(self.extent) <= 8192 and not self.samples.size:
+            shape = (min(side, 2048) for side in (self.extent.width, self.extent.height))
+            valid = self.read(self.extent, *shape).valid
+            if valid is not None and not valid.any():
+                raise no_valid_pixels(self.path)
+
+    def _read(self, bounds: Bounds, width: int, height: int) -> Patch:
+        window, bands = _window(bounds), self.bands.indexes
+        size = self.placement.pixel_size
+        speck = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
+        method = Resampling.average if self._palette is None else Resampling.nearest
+        with self._handles.borrow() as dataset:
+            shape = (len(bands), height, width)
+            values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
+            valid = self._validity.valid(dataset, window, values, min(round(speck), 99))
+        if self._palette is not None:
+            values = self._palette.take(values[0], axis=1, mode="clip")
+        return Patch(values if valid is None else np.where(valid, values, 0), valid)
+
+    def _probes(self, per_side: int) -> list[Rect]:
+        """Small windows on an even grid."""
+
+        def spans(length: int) -> list[tuple[int, int]]:
+            edges = np.linspace(0, length, min(per_side, length) + 1, dtype=int).tolist()
+            pairs = pairwise(edges)
+            return [(max(a, (a + b) // 2 - 64), min(b, (a + b) // 2 + 64)) for a, b in pairs]
+
+        rows, columns = spans(self.extent.height), spans(self.extent.width)
+        return [Rect(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+
+def no_valid_pixels(path: Path) -> SkytallyError:
+    return SkytallyError(f"{path} holds no valid pixels where it was to be searched.")
+
+
+def _window(bounds: Sequence[float]) -> Window:
+    left, top, right, bottom = bounds
+    return Window(left, top, right - left, bottom - top)
+
+
+def _read_palette(dataset: DatasetReader, bands: tuple[int, ...]) -> Bytes | None:
+    if dataset.colorinterp[bands[0] - 1] != ColorInterp.palette:
+        return None
+    return np.array([rgba[:3] for rgba in dataset.colormap(bands[0]).values()], np.uint8).T

@@ -1,0 +1,1 @@
+"""Labelled data, losses, metrics and the one training loop. Needs neither GDAL nor Qt."""

@@ -1,0 +1,102 @@
+"""The one training loop. It leaves `checkpoint.safetensors` and `best.safetensors` in a folder."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch.utils.data import DataLoader
+
+from skytally import nets
+from skytally.errors import SkytallyError
+from skytally.training.crops import Batch, Batches
+from skytally.training.metrics import ClassScore, mean_ap
+from skytally.training.pool import read_pictures
+from skytally.training.recipe import Recipe
+from skytally.training.trainer import Trainer, save_tensors
+from skytally.training.validation import validate
+
+CHECKPOINT = "checkpoint.safetensors"
+BEST = "best.safetensors"
+LOG = "log.jsonl"
+SECONDS_BETWEEN_CHECKPOINTS = 60
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    losses: dict[str, float]
+    scores: dict[str, ClassScore] | None
+
+
+def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Iterator[Progress]:
+    """Train to `recipe.steps`, from the checkpoint in `run` if there is one."""
+    batches = Batches(recipe, data)
+    held_out = read_pictures(data / recipe.validation, recipe)
+    trainer = _start(recipe, data, run, device)
+    saved_at = time.monotonic()
+    with closing(trainer):
+        for batch in _ahead(batches, range(trainer.step, recipe.steps), device):
+            losses, scores = trainer.advance(batch), None
+            if trainer.step % recipe.validate_every == 0 or trainer.step == recipe.steps:
+                scores = validate(trainer.average, held_out, list(recipe.classes))
+                _keep_if_best(trainer, scores, run)
+            if scores is not None or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+                trainer.save(run / CHECKPOINT)
+                saved_at = time.monotonic()
+            yield Progress(trainer.step, losses, scores)
+
+
+def _ahead(batches: Batches, steps: range, device: torch.device) -> Iterator[Batch]:
+    """Batches made while the step before them runs: by processes for a GPU, else by a thread."""
+    if device.type == "cuda":
+        workers = min(14, (os.cpu_count() or 1) - 1)
+        yield from DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
+        return
+    with ThreadPoolExecutor(1, "skytally-crops") as thread:
+        upcoming = thread.submit(batches.__getitem__, steps.start)
+        for step in steps:
+            ready, upcoming = upcoming, thread.submit(batches.__getitem__, step + 1)
+            yield ready.result()
+
+
+def _start(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Trainer:
+    torch.manual_seed(recipe.seed)
+    network = nets.build(recipe.architecture, len(recipe.classes))
+    resuming = (run / CHECKPOINT).exists()
+    try:
+        if recipe.weights and not resuming:
+            network.load_state_dict(load_file(data / recipe.weights))
+        elif recipe.imagenet and not resuming:
+            network.load_imagenet(load_file(_download(recipe.imagenet)))
+        trainer = Trainer(network, recipe, device)
+        if resuming:
+            trainer.resume(run / CHECKPOINT)
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+        source = run / CHECKPOINT if resuming else recipe.weights or recipe.imagenet
+        cause = str(error).splitlines()[0].rstrip(":.")
+        raise SkytallyError(f"Cannot start this recipe from {source}: {cause}.") from error
+    return trainer
+
+
+def _download(repository: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, "model.safetensors")
+
+
+def _keep_if_best(trainer: Trainer, scores: dict[str, ClassScore], run: Path) -> None:
+    log = run / LOG
+    lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
+    if all(mean_ap(scores) >= json.loads(line)["mAP50"] for line in lines):
+        save_tensors(trainer.average.state_dict(), run / BEST)
+    by_class = {name: round(score.ap50, 4) for name, score in scores.items()}
+    with log.open("a", encoding="utf-8") as file:
+        print(json.dumps({"step": trainer.step, "mAP50": mean_ap(scores), "AP50": by_class}), file=file)

@@ -1,0 +1,60 @@
+"""Muon for dense convolutions and AdamW for the rest, behind one `step`."""
+
+import torch
+from torch import Tensor, nn
+
+WEIGHT_DECAY = 0.05
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A channels-last kernel as (outputs, everything else), sharing its memory."""
+    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+
+
+class Optimiser:
+    def __init__(self, network: nn.Module) -> None:
+        # Layers with a bias are output layers, whose rows differ too much to be orthogonalised.
+        self._kernels: list[Tensor] = [
+            layer.weight
+            for layer in network.modules()
+            if isinstance(layer, nn.Conv2d)
+            and layer.groups == 1
+            and layer.bias is None
+            and layer.in_channels > 3
+        ]
+        self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
+        rest = [p for p in network.parameters() if all(p is not k for k in self._kernels)]
+        self._parts: dict[str, torch.optim.Optimizer] = {
+            "muon": torch.optim.Muon(
+                self._matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"
+            ),
+            "adamw": torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        }
+
+    def step(self, learning_rate: float) -> None:
+        for matrix, kernel in zip(self._matrices, self._kernels, strict=True):
+            assert kernel.grad is not None
+            matrix.grad = _as_matrix(kernel.grad)
+        for part in self._parts.values():
+            part.param_groups[0]["lr"] = learning_rate
+            part.step()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{index}.{key}": value
+            for name, part in self._parts.items()
+            for index, state in part.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        for name, part in self._parts.items():
+            saved, parameters = part.state_dict(), part.param_groups[0]["params"]
+            for path, value in tensors.items():
+                owner, index, key = path.split(".")
+                if owner == name:
+                    # The fused step needs its state laid out in memory as the parameter is.
+                    like = parameters[int(index)]
+                    laid = torch.empty_like(like).copy_(value) if value.ndim else value
+                    saved["state"].setdefault(int(index), {})[key] = laid
+            part.load_state_dict(saved)

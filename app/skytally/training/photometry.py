@@ -1,0 +1,41 @@
+"""Changes of light and optics that make one sensor's pixels look like another's."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+_LUMA = np.array([0.3, 0.55, 0.15])
+
+
+def imitate_another_sensor(pixels: Pixels, zoom: float, rng: np.random.Generator) -> Pixels:
+    """`pixels` is (H, W, 3) RGB. Crops that `zoom` has already softened are not blurred again."""
+    image: cv2.typing.MatLike = pixels
+    optics = rng.random()
+    if optics < 0.2 and zoom < 1.3:
+        shrink = rng.uniform(0.45, 0.85)
+        small = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        image = cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    elif optics > 0.8:
+        amount = rng.uniform(0.3, 1.5)
+        blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.8, 1.6))
+        image = cv2.addWeighted(image, 1 + amount, blurred, -amount, 0)
+
+    saturation = 0.0 if rng.random() < 0.15 else rng.uniform(0.5, 1.5)
+    image = cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * _LUMA)
+
+    strength = 1.0 if rng.random() < 0.5 else 0.4
+    cast = rng.normal(0, 0.05, 3) * (saturation > 0)
+    gamma = np.exp(strength * rng.uniform(-0.5, 0.7))
+    gain = np.exp(strength * (rng.uniform(-0.4, 0.35) + cast))
+    haze = strength * rng.uniform(-0.12, 0.2)
+    curve = np.linspace(0, 1, 256)[:, None] ** gamma * gain * (1 - haze) + haze
+    image = cv2.LUT(image, (255 * curve.clip(0, 1)).round().astype(np.uint8)[None])
+
+    if rng.random() < 0.2:
+        noise = rng.standard_normal((*pixels.shape[:2], 1), np.float32) * rng.uniform(1, 6)
+        image = (image + noise).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.2:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 90))]
+        return np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_COLOR))
+    return np.asarray(image)

@@ -1,0 +1,66 @@
+"""Turns trained weights into a model folder: the ONNX graph, the weights and the card."""
+
+import warnings
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from skytally import nets
+from skytally.card import CARD, GRAPH, WEIGHTS, Card, ClassCard, write_card
+from skytally.files import make_folder, written_aside
+from skytally.nets.detector import Detector
+from skytally.training.pool import read_pictures
+from skytally.training.recipe import Recipe
+from skytally.training.trainer import save_tensors
+from skytally.training.validation import validate
+
+# With fewer examples than this, the best threshold is mostly luck.
+ENOUGH_OBJECTS = 100
+USUAL_THRESHOLD = 0.4
+
+
+def export_onnx(network: Detector, path: Path) -> None:
+    example = torch.zeros(1, 3, 64, 64, dtype=torch.uint8), torch.tensor(1e-6)
+    with written_aside(path) as draft, warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            example,
+            str(draft),
+            input_names=["pixels", "floor"],
+            output_names=["detections"],
+            dynamic_axes={"pixels": {0: "batch", 2: "height", 3: "width"}, "detections": {0: "count"}},
+            opset_version=18,
+            dynamo=False,
+        )
+
+
+def publish(recipe: Recipe, data: Path, weights: Path, folder: Path) -> Card:
+    network = nets.build(recipe.architecture, len(recipe.classes)).eval()
+    network.load_state_dict(load_file(weights))
+    scores = validate(network, read_pictures(data / recipe.validation, recipe), list(recipe.classes))
+    thresholds = {
+        name: round(score.best_threshold, 2)
+        for name, score in scores.items()
+        if score.objects >= ENOUGH_OBJECTS
+    }
+    card = Card(
+        id=recipe.id,
+        summary=recipe.summary,
+        architecture=recipe.architecture,
+        resolution=recipe.resolution,
+        coarse_pass=recipe.coarse_pass,
+        classes=[
+            ClassCard(name, thresholds.get(name, USUAL_THRESHOLD), spec.length_m, spec.coarsest_gsd)
+            for name, spec in recipe.classes.items()
+        ],
+        scores={recipe.validation: {name: round(score.ap50, 3) for name, score in scores.items()}},
+        data=", ".join(source.folder for source in recipe.train),
+        credit=recipe.credit,
+        terms=recipe.terms,
+    )
+    make_folder(folder)
+    export_onnx(network, folder / GRAPH)
+    save_tensors(network.state_dict(), folder / WEIGHTS)
+    write_card(card, folder / CARD)
+    return card

@@ -1,0 +1,66 @@
+"""A recipe: the TOML file that says what to train, on what, and for how long."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from skytally.errors import SkytallyError
+
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class ClassSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    share: Positive = 1.0
+    typical_length_m: Positive | None = None
+    length_m: tuple[float, Positive] | None = None
+    coarsest_gsd: Positive | None = None
+    round: bool = False
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    folder: str
+    share: Positive = 1.0
+    labelled: list[str] | None = None
+    upright: bool = False
+    zoom: tuple[Positive, Positive] | None = None
+
+
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    id: Annotated[str, Meta(pattern=r"^[\w.-]+$")]
+    resolution: Positive
+    classes: Annotated[dict[str, ClassSpec], Meta(min_length=1)]
+    train: Annotated[list[Source], Meta(min_length=1)]
+    validation: str
+    steps: Count
+    architecture: str = "general"
+    coarse_pass: bool = False
+    summary: str = ""
+    credit: str = ""
+    terms: str = ""
+    imagenet: str | None = None
+    weights: str | None = None
+    batch: Annotated[int, Meta(ge=2, le=4096)] = 16
+    crop: Annotated[int, Meta(ge=64, le=4096, multiple_of=32)] = 256
+    learning_rate: Positive = 0.002
+    decay_share: Share = 0.6
+    validate_every: Count = 1000
+    seed: Annotated[int, Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        for source in self.train:
+            if unknown := set(source.labelled or ()) - set(self.classes):
+                raise ValueError(f"{source.folder} labels {min(unknown)!r}, which is not a class")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Recipe)
+    except OSError as error:
+        raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, msgspec.ValidationError) as error:
+        raise SkytallyError(f"{path} is not a valid recipe: {error}.") from error

@@ -1,0 +1,46 @@
+"""Scores a network during training, on whole images at the recipe's resolution."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+from torch.nn.functional import pad
+
+from skytally.geometry.boxes import Floats, Indices, to_corners
+from skytally.geometry.overlap import suppress_duplicates
+from skytally.nets.detector import Detector
+from skytally.training.labels import LabelledImage
+from skytally.training.metrics import ClassScore, Tally
+from skytally.training.pool import Picture
+from skytally.training.trainer import has_fast_bfloat16
+
+
+
+def validate(network: Detector, pictures: list[Picture], names: Sequence[str]) -> dict[str, ClassScore]:
+    tally = Tally(names)
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as threads:
+        results = threads.map(partial(_detect, network), pictures)
+        for picture, (corners, scores, classes) in zip(pictures, results, strict=True):
+            labels = [names[label] for label in picture.classes]
+            truth = LabelledImage(picture.path, None, to_corners(picture.boxes), labels, picture.difficult)
+            tally.add(truth, corners, scores, [names[label] for label in classes])
+    return tally.scores()
+
+
+@torch.inference_mode()
+def _detect(network: Detector, picture: Picture) -> tuple[Floats, Floats, Indices]:
+    device, zoom = next(network.parameters()).device, picture.zoom
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    resized = cv2.resize(picture.read(), None, fx=zoom, fy=zoom, interpolation=method)
+    height, width = resized.shape[:2]
+    pixels = pad(torch.from_numpy(resized), (0, 0, 0, -width % 32, 0, -height % 32))
+    with torch.autocast(device.type, torch.bfloat16, has_fast_bfloat16(device)):
+        maps = network.predict(pixels[None].permute(0, 3, 1, 2).to(device))
+    rows = network.decode(maps, torch.tensor(0.05)).cpu().double().numpy()
+    corners, scores, classes = to_corners(rows[:, 1:6]) / zoom, rows[:, 6], rows[:, 7].astype(np.intp)
+    kept = suppress_duplicates(corners, scores, classes)
+    return corners[kept], scores[kept], classes[kept]
