@@ -25,9 +25,17 @@ Thresholds = float | Mapping[str, float] | None
 
 def spell_out(threshold: Thresholds, classes: Sequence[str]) -> dict[str, float]:
     """One value for all classes, or values by class, where `*` stands for the rest."""
-    given = dict(threshold) if isinstance(threshold, Mapping) else {} if threshold is None else {ALL_CLASSES: threshold}
+    given = (
+        dict(threshold)
+        if isinstance(threshold, Mapping)
+        else {}
+        if threshold is None
+        else {ALL_CLASSES: threshold}
+    )
     if unknown := set(given) - {ALL_CLASSES, *classes}:
-        raise SkytallyError(f"There is no class {min(unknown)!r}. Choose from: {', '.join(classes)}.")
+        raise SkytallyError(
+            f"There is no class {min(unknown)!r}. Choose from: {', '.join(classes)}."
+        )
     rest = dict.fromkeys(classes, given.pop(ALL_CLASSES)) if ALL_CLASSES in given else {}
     return {name: check_threshold(value) for name, value in (rest | given).items()}
 
@@ -81,9 +89,13 @@ def detect(
     progress: bool = False,
 ) -> "GeoDataFrame":
     """Find the objects in a scene. docs/python.md explains the arguments."""
-    options = SceneOptions(gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands))
+    options = SceneOptions(
+        gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands)
+    )
     with Scene(path, options) as scene:
-        search = Search(find_model(model), threshold, resolution, device, Path(area) if area else None, layer)
+        search = Search(
+            find_model(model), threshold, resolution, device, Path(area) if area else None, layer
+        )
         project = Project.create(scene)
         search.run(project, scene, with_progress_bar if progress else iter)
     for message in filter(None, [search.advice, *project.caveats()]):

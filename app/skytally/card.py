@@ -56,7 +56,9 @@ class Card(Struct, frozen=True, kw_only=True):
 
     def facts(self) -> dict[str, str]:
         """The card in a few lines, for people."""
-        means = (f"{sum(s.values()) / len(s):.2f} on {data}" for data, s in self.scores.items() if s)
+        means = (
+            f"{sum(s.values()) / len(s):.2f} on {data}" for data, s in self.scores.items() if s
+        )
         lines = {
             "Finds": ", ".join(self.class_names),
             "Works at": f"{self.resolution:g} m a pixel" if self.resolution else "",
@@ -71,7 +73,7 @@ def read_card(path: Path) -> Card:
         card = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Card)
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
-    except (msgspec.DecodeError, ValueError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise SkytallyError(f"{path} is not a valid model card: {error}.") from error
     if card.format > FORMAT:
         raise SkytallyError(f"{path} was written by a newer Skytally. Upgrade to use this model.")

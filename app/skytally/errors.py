@@ -3,3 +3,8 @@
 
 class SkytallyError(Exception):
     """Something the user can mend. The message is one line and names the cause."""
+
+    def __init__(self, message: str) -> None:
+        # A cause may quote a file, and a file may hold anything.
+        words = (word if len(word) < 300 else f"{word[:40]}…" for word in message.split(" "))
+        super().__init__(" ".join(" ".join(words).splitlines()))

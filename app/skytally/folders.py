@@ -16,4 +16,7 @@ SAMPLE = RESOURCES / "sample" / "las-vegas.tif"
 
 def user_folder(name: str) -> Path:
     """A folder in the user's data, which may not exist yet. SKYTALLY_HOME moves them all."""
-    return Path(os.environ.get("SKYTALLY_HOME") or platformdirs.user_data_dir("skytally", False)) / name
+    return (
+        Path(os.environ.get("SKYTALLY_HOME") or platformdirs.user_data_dir("skytally", False))
+        / name
+    )

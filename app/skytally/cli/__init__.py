@@ -8,12 +8,15 @@ from importlib import import_module
 from skytally.cli.arguments import parse
 from skytally.cli.output import say
 from skytally.errors import SkytallyError
+from skytally.offline import seal_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are tiny, and BLAS threads that spin after each would take cores from the model.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = parse(sys.argv[1:] if argv is None else list(argv))
+    if arguments.module != "train":  # a recipe may ask for ImageNet weights
+        seal_process()
     try:
         return import_module(f"skytally.cli.{arguments.module}").run(arguments)
     except SkytallyError as error:

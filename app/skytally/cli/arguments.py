@@ -30,8 +30,14 @@ def _bands(text: str) -> tuple[int, ...]:
 def _add_output(parser: ArgumentParser, meaning: str) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="OUT", help=meaning)
-    add("--threshold", type=_threshold, action="append", default=[], metavar="[CLASS=]SCORE",
-        help="the least score that counts, for all classes or for one; repeatable")
+    add(
+        "--threshold",
+        type=_threshold,
+        action="append",
+        default=[],
+        metavar="[CLASS=]SCORE",
+        help="the least score that counts, for all classes or for one; repeatable",
+    )
     add("--format", help=f"{FORMAT_NAMES} (default: by OUT's extension)")
     add("--crs", help="the CRS to write in (default: the scene's; WGS 84 for GeoJSON and KML)")
     add("--points", action="store_true", help="write centre points in place of boxes")
@@ -40,7 +46,9 @@ def _add_output(parser: ArgumentParser, meaning: str) -> None:
 
 def _add_scale(parser: ArgumentParser, gsd_meaning: str) -> None:
     parser.add_argument("--gsd", type=float, metavar="M", help=gsd_meaning)
-    parser.add_argument("--resolution", type=float, metavar="M", help="the pixel size for the model to work at")
+    parser.add_argument(
+        "--resolution", type=float, metavar="M", help="the pixel size for the model to work at"
+    )
     _add_device(parser)
 
 
@@ -63,17 +71,25 @@ def _build() -> tuple[ArgumentParser, list[str]]:
         subparser.set_defaults(module=module)
         return subparser
 
-    command("open", "window", "open the window").add_argument("path", type=Path, nargs="?", metavar="SCENE | PROJECT")
+    command("open", "window", "open the window").add_argument(
+        "path", type=Path, nargs="?", metavar="SCENE | PROJECT"
+    )
     command("demo", "demo", "open the window and detect on the sample scene")
 
     detect = command("detect", "detect", "find objects in scenes")
-    detect.add_argument("scenes", type=Path, nargs="+", metavar="SCENE", help="a raster, or a folder of them")
+    detect.add_argument(
+        "scenes", type=Path, nargs="+", metavar="SCENE", help="a raster, or a folder of them"
+    )
     _add_output(detect, "a vector file, a .skytally project, or a folder")
     detect.add_argument("--model", default="general", metavar="ID|FILE")
     detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
     detect.add_argument("--layer", help="the layer of --area, if it has several")
-    detect.add_argument("--bands", type=_bands, metavar="R,G,B", help="three band numbers, or one for grey")
-    detect.add_argument("--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong")
+    detect.add_argument(
+        "--bands", type=_bands, metavar="R,G,B", help="three band numbers, or one for grey"
+    )
+    detect.add_argument(
+        "--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong"
+    )
     _add_scale(detect, "the scene's pixel size in metres")
 
     export = command("export", "export", "write a project's objects as a vector file")
@@ -93,8 +109,15 @@ def _build() -> tuple[ArgumentParser, list[str]]:
 
     train = command("train", "train", "train a model, or resume training it")
     train.add_argument("recipe", type=Path, metavar="RECIPE")
-    train.add_argument("--data", type=Path, metavar="DIR", help="where the recipe's folders are (default: beside it)")
-    train.add_argument("-o", "--output", type=Path, metavar="DIR", help="the run's folder (default: runs/ID)")
+    train.add_argument(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="where the recipe's folders are (default: beside it)",
+    )
+    train.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="the run's folder (default: runs/ID)"
+    )
     _add_device(train)
 
     evaluate = command("evaluate", "evaluate", "score a model on labelled images")

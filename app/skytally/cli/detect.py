@@ -55,14 +55,20 @@ def run(arguments: Namespace) -> int:
 def _rasters(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = [p for p in sorted(path.iterdir()) if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
+    found = [
+        p
+        for p in sorted(path.iterdir())
+        if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")
+    ]
     if not found:
         raise SkytallyError(f"The folder {path} holds no rasters.")
     return found
 
 
 def _name_outputs(scenes: list[Path], folder: Path, format_name: str | None) -> list[Path]:
-    suffix = SUFFIX if format_name == SUFFIX[1:] else find_format(format_name or "geojson").suffixes[0]
+    suffix = (
+        SUFFIX if format_name == SUFFIX[1:] else find_format(format_name or "geojson").suffixes[0]
+    )
     stem, count = Counter(scene.stem.casefold() for scene in scenes).most_common(1)[0]
     if count > 1:
         raise SkytallyError(f"{count} scenes are named {stem}, and would share one output file.")
@@ -72,7 +78,9 @@ def _name_outputs(scenes: list[Path], folder: Path, format_name: str | None) -> 
 def _detect(path: Path, target: Path, search: Search, arguments: Namespace) -> None:
     is_project = target.suffix.lower() == SUFFIX
     if is_project and (arguments.crs or arguments.points):
-        raise SkytallyError("--crs and --points shape an export, not a project: use skytally export.")
+        raise SkytallyError(
+            "--crs and --points shape an export, not a project: use skytally export."
+        )
     project = Project.open(target) if is_project and target.exists() else None
     known = project.scene.options if project else SceneOptions()
     options = SceneOptions(

@@ -27,6 +27,8 @@ def run(arguments: Namespace) -> int:
         return 0
     print(f"{'class':20}{'objects':>8}{'AP50':>8}{'best F1':>9}{'at':>6}")
     for name, score in scores.items():
-        print(f"{name:20}{score.objects:8}{score.ap50:8.3f}{score.best_f1:9.3f}{score.best_threshold:6.2f}")
+        print(
+            f"{name:20}{score.objects:8}{score.ap50:8.3f}{score.best_f1:9.3f}{score.best_threshold:6.2f}"
+        )
     print(f"{'mean':28}{mean_ap(scores):8.3f}")
     return 0

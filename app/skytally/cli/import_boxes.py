@@ -10,7 +10,11 @@ def run(arguments: Namespace) -> int:
     is_new = arguments.scene and not arguments.project.exists()
     with Project.create(arguments.scene) if is_new else Project.open(arguments.project) as project:
         boxes = read_boxes(
-            arguments.file, project.placement, arguments.class_field, arguments.class_name, arguments.layer
+            arguments.file,
+            project.placement,
+            arguments.class_field,
+            arguments.class_name,
+            arguments.layer,
         )
         ids = project.import_boxes(boxes)
         project.save_as(arguments.project)

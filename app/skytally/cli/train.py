@@ -15,7 +15,9 @@ from skytally.training.recipe import read_recipe
 def run(arguments: Namespace) -> int:
     recipe = read_recipe(arguments.recipe)
     if not all(map(importlib.util.find_spec, ("torch", "safetensors", "onnx", "huggingface_hub"))):
-        raise SkytallyError("Training needs the train extra: pip install \".[train]\" in Skytally's folder.")
+        raise SkytallyError(
+            'Training needs the train extra: pip install ".[train]" in Skytally\'s folder.'
+        )
     import torch
 
     from skytally.training.loop import BEST, train
@@ -23,11 +25,15 @@ def run(arguments: Namespace) -> int:
 
     use_cuda = arguments.device != "cpu" and torch.cuda.is_available()
     if arguments.device == "cuda" and not use_cuda:
-        raise SkytallyError("CUDA cannot be used: torch finds no NVIDIA card, or is built without CUDA.")
+        raise SkytallyError(
+            "CUDA cannot be used: torch finds no NVIDIA card, or is built without CUDA."
+        )
     data = arguments.data or arguments.recipe.parent
     folder = make_folder(arguments.output or Path("runs") / recipe.id)
     device = torch.device("cuda" if use_cuda else "cpu")
-    with tqdm(total=recipe.steps, desc=f"{recipe.id} on {device}", unit="step", disable=None) as bar:
+    with tqdm(
+        total=recipe.steps, desc=f"{recipe.id} on {device}", unit="step", disable=None
+    ) as bar:
         for progress in train(recipe, data, folder, device):
             bar.set_postfix(progress.losses, refresh=False)
             bar.update(progress.step - bar.n)

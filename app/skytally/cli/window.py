@@ -22,7 +22,9 @@ def show_window(path: Path | None, detect: bool = False) -> int:
     try:
         from skytally.gui.launch import launch
     except ImportError as error:
-        raise SkytallyError(f"Qt does not load: {error}. The README lists its system libraries.") from error
+        raise SkytallyError(
+            f"Qt does not load: {error}. The README lists its system libraries."
+        ) from error
     return launch(path, detect)
 
 

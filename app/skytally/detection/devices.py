@@ -45,9 +45,11 @@ def _cuda_runtime(model: Model) -> Runtime:
     if not has_nvidia_card():
         raise SkytallyError("No NVIDIA card with a driver was found.")
     if model.weights is None:
-        raise SkytallyError(f"The model {model.card.id} is only an ONNX graph, which runs on the CPU.")
+        raise SkytallyError(
+            f"The model {model.card.id} is only an ONNX graph, which runs on the CPU."
+        )
     if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
-        raise SkytallyError("Install the gpu extra: pip install \".[gpu]\" in Skytally's folder.")
+        raise SkytallyError('Install the gpu extra: pip install ".[gpu]" in Skytally\'s folder.')
     try:
         import torch
 

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,8 @@ def _field(session: onnxruntime.InferenceSession, key: str, default: Any = None)
         return default
     for parse in (json.loads, ast.literal_eval):
         try:
-            return parse(text[:MAX_METADATA])
+            with warnings.catch_warnings(action="ignore"):
+                return parse(text[:MAX_METADATA])
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     return text
@@ -37,11 +39,18 @@ def input_spec(session: onnxruntime.InferenceSession) -> tuple[str, tuple[int, .
     inputs = session.get_inputs()
     types = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
     sizes = [size if isinstance(size, int) else None for size in inputs[0].shape] if inputs else []
-    if len(inputs) != 1 or len(sizes) != 4 or sizes[1] not in (3, None) or inputs[0].type not in types:
+    if (
+        len(inputs) != 1
+        or len(sizes) != 4
+        or sizes[1] not in (3, None)
+        or inputs[0].type not in types
+    ):
         found = ", ".join(f"{entry.type} {entry.shape}" for entry in inputs)
         raise ValueError(f"it takes {found}, not one float image of shape (B, 3, H, W)")
     stated = _field(session, "imgsz", DEFAULT_SIDE)
-    height, width = msgspec.convert([stated] * 2 if isinstance(stated, int) else stated, tuple[int, int])
+    height, width = msgspec.convert(
+        [stated] * 2 if isinstance(stated, int) else stated, tuple[int, int]
+    )
     shape = (sizes[0] or 1, 3, sizes[2] or height, sizes[3] or width)
     if shape[0] > 64 or not 64 <= min(shape[2:]) <= max(shape[2:]) <= MAX_SIDE:
         raise ValueError(f"its input {shape} is outside 64 to {MAX_SIDE} pixels and 64 images")
@@ -103,7 +112,11 @@ def _layout(
                 raise ValueError(f"its output {shape} holds class numbers, but it names no classes")
             return "detect-nms" if columns == 6 else "obb-nms", named
         if 4 < rows < columns:
-            rotated = rows == 5 + named if named else "obb" in f"{task}{_field(session, 'det_type')}".lower()
+            rotated = (
+                rows == 5 + named
+                if named
+                else "obb" in f"{task}{_field(session, 'det_type')}".lower()
+            )
             if not named or rows == 4 + rotated + named:
                 return "obb" if rotated else "detect", rows - 4 - rotated
         elif 5 < columns < rows and named in (0, columns - 5):

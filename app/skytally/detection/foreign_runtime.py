@@ -42,7 +42,9 @@ class ForeignRuntime(CpuRuntime):
             raise SkytallyError(f"{graph} does not match its card: {error}.") from error
         self.tile = self.largest_window = min(self._shape[2:])
         self.margin = self.tile // 10
-        self._mean, self._std = np.array([card.input_mean, card.input_std], np.float32)[..., None, None]
+        self._mean, self._std = np.array([card.input_mean, card.input_std], np.float32)[
+            ..., None, None
+        ]
 
     def detect(self, pixels: Bytes, floor: float) -> Sighting:
         image = padded(pixels, self._shape[2], self._shape[3], YOLO_PADDING) / np.float32(255)
@@ -51,7 +53,9 @@ class ForeignRuntime(CpuRuntime):
         passed = rows[rows[:, 5] >= floor]
         known = (passed[:, 6] >= 0) & (passed[:, 6] < len(self._card.classes))
         if not known.all() or (passed[:, 5] > 1.001).any() or len(passed) > MAX_CANDIDATES:
-            raise SkytallyError(f"The output of {self._graph} does not read as {self._card.layout}.")
+            raise SkytallyError(
+                f"The output of {self._graph} does not read as {self._card.layout}."
+            )
         # A graph with a fixed number of rows hides whatever did not fit.
         stated = self._session.get_outputs()[0].shape[1:2]
         limit = stated[0] if stated and isinstance(stated[0], int) else max(len(rows), 100)

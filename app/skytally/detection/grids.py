@@ -45,7 +45,9 @@ class SceneGrid(Grid):
         self.shift = np.array([0.0, size[1] if self._mirrored else 0.0])
 
     def read(self, window: Rect) -> Patch:
-        pixels, valid = self._scene.read_colour(self.scene_bounds(window), window.width, window.height)
+        pixels, valid = self._scene.read_colour(
+            self.scene_bounds(window), window.width, window.height
+        )
         if self._mirrored:
             return Patch(pixels[:, ::-1], None if valid is None else valid[::-1])
         return Patch(pixels, valid)

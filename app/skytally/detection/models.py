@@ -39,7 +39,10 @@ def _from_folder(folder: Path) -> Model:
 
 
 def _installed() -> dict[str, Path]:
-    cards = [*sorted(BUNDLED_MODELS.glob(f"*/{CARD}")), *sorted(user_folder("models").glob(f"*/{CARD}"))]
+    cards = [
+        *sorted(BUNDLED_MODELS.glob(f"*/{CARD}")),
+        *sorted(user_folder("models").glob(f"*/{CARD}")),
+    ]
     folders = {DEFAULT_MODEL: BUNDLED_MODELS / DEFAULT_MODEL}
     for card in cards:
         folders.setdefault(card.parent.name, card.parent)
@@ -65,7 +68,9 @@ def find_model(name: str | Path) -> Model:
     if (path / CARD).is_file():
         return _from_folder(path)
     if not path.is_file():
-        raise SkytallyError(f"There is no model {str(name)!r}. Give an ONNX file or: {', '.join(installed)}.")
+        raise SkytallyError(
+            f"There is no model {str(name)!r}. Give an ONNX file or: {', '.join(installed)}."
+        )
     if path.name in (GRAPH, CARD) and (path.parent / CARD).is_file():
         return _from_folder(path.parent)
     model = Model(describe(path), path)
@@ -88,7 +93,9 @@ def add_model(model: Model, resolution: float) -> Model:
     """Copy a model into the user's folder, under an id that is still free."""
     taken = _installed()
     stem = "".join(c if c.isalnum() or c in "-_" else "-" for c in model.card.id)
-    name = next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken)
+    name = next(
+        n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken
+    )
     folder = make_folder(user_folder("models")) / name
     with written_aside(folder) as draft:
         draft.mkdir()

@@ -18,12 +18,12 @@ from skytally.detection.scale import choose_scale
 from skytally.detection.tile_search import TileSearch
 from skytally.errors import SkytallyError
 from skytally.geometry.masks import outline
-from skytally.geometry.tiling import Rect, cores
+from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.raster.scene import Scene, no_valid_pixels
 
 FLOOR = 0.05
 # The fine pass sees anything shorter than this many coarse pixels better.
-SHORTEST_COARSE_PIXELS = 40
+SHORTEST_COARSE_PIXELS = 55
 MAX_TILES = 2_000_000
 
 
@@ -55,7 +55,7 @@ class Pipeline:
     ) -> None:
         """`area` and `start_at`, the point to work outwards from, are in scene pixels."""
         self.scene, self.model, self.floor = scene, model, floor
-        self.stopped = False
+        self.stopped = self.skipped_any = False
         self.scale = choose_scale(scene, model.card, resolution)
         whole = shapely.box(*scene.extent)
         self.area = whole if area is None else whole.intersection(area)
@@ -68,7 +68,9 @@ class Pipeline:
         grid = SceneGrid(scene, self.scale.pixel_size, self.scale.resolution)
         self._fine = TileSearch(grid, self.runtime, model.card, floor)
         if grid.extent.width * grid.extent.height > MAX_TILES * self._fine.core_side**2:
-            raise SkytallyError(f"{scene.path} would need over {MAX_TILES:,} tiles at this resolution.")
+            raise SkytallyError(
+                f"{scene.path} would need over {MAX_TILES:,} tiles at this resolution."
+            )
         self._coarse = CoarseGrid(grid, self._fine.core_side) if self.scale.coarse_pass else None
         self._jobs = self._with_coarse_pass(self._plan(self._fine, start_at))
 
@@ -104,8 +106,10 @@ class Pipeline:
             raise no_valid_pixels(self.scene.path)
 
     def _plan(self, search: TileSearch, start_at: Sequence[float] | None) -> list[_Job]:
-        tiles = cores(search.grid.extent, search.core_side)
-        bounds = np.array([search.grid.scene_bounds(core) for core in tiles])
+        grid, side = search.grid, search.core_side
+        spanned = np.sort((np.reshape(self.area.bounds, (2, 2)) - grid.shift) / grid.scale, axis=0)
+        tiles = cores(enclosing(*spanned.ravel(), step=side).clipped(grid.extent), side)
+        bounds = np.array([grid.scene_bounds(core) for core in tiles])
         order = np.flatnonzero(shapely.intersects(self.area, shapely.box(*bounds.T)))
         if start_at is not None:
             offsets = np.abs(np.clip(start_at, bounds[order, :2], bounds[order, 2:]) - start_at)
@@ -135,6 +139,7 @@ class Pipeline:
     def _run(self, job: _Job) -> TileResult:
         visited = surveyed = shapely.Polygon()
         if self.stopped and not self._is_owed(job):
+            self.skipped_any = True
             return TileResult(Detections(), visited, surveyed)
         search, core = job
         grid, window = search.grid, search.window(core)
@@ -145,8 +150,12 @@ class Pipeline:
             visited = surveyed = shapely.box(*grid.scene_bounds(core))
             if patch.valid is not None:
                 shape = outline(patch.valid[core.slices(window)])
-                surveyed = shapely.transform(shape, lambda p: (p + core[:2]) * grid.scale + grid.shift)
-        return TileResult(search.search(core, patch).moved(grid.scale, grid.shift), visited, surveyed)
+                surveyed = shapely.transform(
+                    shape, lambda p: (p + core[:2]) * grid.scale + grid.shift
+                )
+        return TileResult(
+            search.search(core, patch).moved(grid.scale, grid.shift), visited, surveyed
+        )
 
     def _within_area(self, result: TileResult) -> TileResult:
         """Not for the workers: a prepared geometry is not thread-safe."""

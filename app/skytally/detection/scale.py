@@ -23,12 +23,16 @@ class Scale:
         if not self.too_coarse_for:
             return None
         names = ", ".join(self.too_coarse_for)
-        return f"At {self.pixel_size.max():.2f} m a pixel, the scene is too coarse to count: {names}."
+        return (
+            f"At {self.pixel_size.max():.2f} m a pixel, the scene is too coarse to count: {names}."
+        )
 
 
 def choose_scale(scene: Scene, card: Card, resolution: float | None = None) -> Scale:
     if resolution is not None and not 1e-3 <= resolution <= 1e4:
-        raise SkytallyError(f"The resolution must be a positive number of metres, not {resolution}.")
+        raise SkytallyError(
+            f"The resolution must be a positive number of metres, not {resolution}."
+        )
     resolution = resolution or card.resolution
     if resolution is None:
         raise SkytallyError(
@@ -38,7 +42,9 @@ def choose_scale(scene: Scene, card: Card, resolution: float | None = None) -> S
     size = scene.placement.pixel_size
     if size is None:
         cure = "" if scene.placement.method == "nothing" else ", or its CRS (--scene-crs)"
-        raise SkytallyError(f"{scene.path} has no CRS. State its pixel size in metres (--gsd){cure}.")
+        raise SkytallyError(
+            f"{scene.path} has no CRS. State its pixel size in metres (--gsd){cure}."
+        )
 
     gsd = float(size.max())
     coarse_pass = card.coarse_pass

@@ -17,6 +17,8 @@ def open_session(graph: Path, threads: int = 1) -> onnxruntime.InferenceSession:
     options.log_severity_level = 4  # failures arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+        return onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
     except Exception as error:  # onnxruntime's exceptions share no narrower base
         raise SkytallyError(f"{graph} is not a usable ONNX model: {first_line(error)}.") from error

@@ -110,4 +110,6 @@ class TileSearch:
         window = enclosing(*((low + high) / 2 - reach), *((low + high) / 2 + reach), step=32)
         largest = self.runtime.largest_window
         left, top = ((low + high - largest) / 2).astype(int).tolist()
-        return window.clipped(Rect(left, top, left + largest, top + largest)).clipped(self.grid.extent)
+        return window.clipped(Rect(left, top, left + largest, top + largest)).clipped(
+            self.grid.extent
+        )

@@ -25,7 +25,9 @@ class TorchRuntime(Runtime):
             if self._device.type == "cuda":
                 self.device = f"CUDA ({torch.cuda.get_device_name(self._device)})"
         except (OSError, SafetensorError, RuntimeError, AssertionError) as error:
-            raise SkytallyError(f"Cannot load {weights} on {device}: {first_line(error)}.") from error
+            raise SkytallyError(
+                f"Cannot load {weights} on {device}: {first_line(error)}."
+            ) from error
         self.workers = min(usable_cores(), 8)  # these mostly read, to keep the GPU fed
 
     def detect(self, pixels: Bytes, floor: float) -> Sighting:

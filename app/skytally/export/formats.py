@@ -21,6 +21,10 @@ _SHAPEFILE_PARTS = (".shx", ".dbf", ".cpg")
 _STALE_PARTS = (".qix", ".sbn", ".sbx", ".qpj")
 
 
+class AlreadyExists(SkytallyError):
+    pass
+
+
 @dataclass(frozen=True)
 class Format:
     name: str
@@ -66,10 +70,6 @@ class Export:
     def check(self, placement: Placement) -> str | None:
         """Raise whatever can be foreseen. Returns the CRS to write in."""
         check_writable(self.path)
-        parts = _SHAPEFILE_PARTS if self.format.name == "shapefile" else ()
-        for path in (self.path, *map(self.path.with_suffix, parts)):
-            if path.exists() and not self.overwrite:
-                raise SkytallyError(f"{path} already exists. Use --overwrite to replace it.")
         if self.format.name == "shapefile" and self.path.suffix.lower() != ".shp":
             raise SkytallyError(f"A shapefile's name must end in .shp, unlike {self.path.name}.")
         crs = self.crs
@@ -81,6 +81,10 @@ class Export:
             crs = LONLAT if crs or placement.crs or self.format.name == "kml" else None
         if not np.isfinite(placement.to_map(placement.centre, crs)).all():
             raise SkytallyError(f"The scene lies outside the part of the world that {crs} covers.")
+        parts = _SHAPEFILE_PARTS if self.format.name == "shapefile" else ()
+        for path in (self.path, *map(self.path.with_suffix, parts)):
+            if path.exists() and not self.overwrite:
+                raise AlreadyExists(f"{path} already exists. Use --overwrite to replace it.")
         return crs
 
     def write(self, sheet: Sheet) -> list[str]:

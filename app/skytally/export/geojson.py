@@ -29,7 +29,11 @@ def write_geojson(sheet: Sheet, path: Path, crs: str | None, points: bool) -> No
                     shapes[index] = shapely.geometry.mapping(cut_at_antimeridian(part[index, 0]))
             columns = (column[start : start + _CHUNK].tolist() for column in sheet.fields.values())
             features = (
-                {"type": "Feature", "properties": dict(zip(names, row, strict=True)), "geometry": shape}
+                {
+                    "type": "Feature",
+                    "properties": dict(zip(names, row, strict=True)),
+                    "geometry": shape,
+                }
                 for shape, *row in zip(shapes, *columns, strict=True)
             )
             file.write(b",\n" * bool(start) + b",\n".join(map(msgspec.json.encode, features)))

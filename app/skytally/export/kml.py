@@ -39,17 +39,34 @@ def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
         for name, column in sheet.fields.items()
     )
     with path.open("w", encoding="utf-8") as file:
-        file.write('<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">')
-        file.write(f"<Document><description>{xml_text(html.escape(json.dumps(sheet.provenance)))}</description>\n")
-        file.writelines(_style(index, colour) for index, colour in enumerate(sheet.colours.values()))
-        file.write(f'<Schema name="objects" id="objects">{schema}</Schema><Folder><name>objects</name>\n')
+        file.write(
+            '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">'
+        )
+        file.write(
+            f"<Document><description>{xml_text(html.escape(json.dumps(sheet.provenance)))}</description>\n"
+        )
+        file.writelines(
+            _style(index, colour) for index, colour in enumerate(sheet.colours.values())
+        )
+        file.write(
+            f'<Schema name="objects" id="objects">{schema}</Schema><Folder><name>objects</name>\n'
+        )
         columns = (column.tolist() for column in sheet.fields.values())
         for shape, *values in zip(sheet.shapes(crs, points), *columns, strict=True):
             # `value == value` leaves out NaN.
-            row = {n: value for n, value in zip(sheet.fields, values, strict=True) if value == value and value is not None}
-            texts = {name: xml_text(value) if isinstance(value, str) else str(value) for name, value in row.items()}
+            row = {
+                n: value
+                for n, value in zip(sheet.fields, values, strict=True)
+                if value == value and value is not None
+            }
+            texts = {
+                name: xml_text(value) if isinstance(value, str) else str(value)
+                for name, value in row.items()
+            }
             balloon = xml_text("<br>".join(f"{name}: {text}" for name, text in texts.items()))
-            data = "".join(f'<SimpleData name="{name}">{text}</SimpleData>' for name, text in texts.items())
+            data = "".join(
+                f'<SimpleData name="{name}">{text}</SimpleData>' for name, text in texts.items()
+            )
             file.write(
                 f"<Placemark><name>{row['id']}</name><description>{balloon}</description>"
                 f"<styleUrl>#class{styles[row['class']]}</styleUrl>"

@@ -65,7 +65,16 @@ def _metadata(sheet: Sheet) -> dict[str, str]:
 def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
     options = {"VERSION": "1.2"}  # older GIS programs warn of anything newer
     layer, metadata = "objects", _metadata(sheet)
-    _write(sheet, path, crs, points, driver="GPKG", layer=layer, layer_metadata=metadata, dataset_options=options)
+    _write(
+        sheet,
+        path,
+        crs,
+        points,
+        driver="GPKG",
+        layer=layer,
+        layer_metadata=metadata,
+        dataset_options=options,
+    )
 
 
 def write_flatgeobuf(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:

@@ -10,7 +10,11 @@ from skytally.export.sheet import Sheet
 def _symbol(index: int, colour: str, points: bool) -> str:
     rgba = ",".join(str(int(colour[start : start + 2], 16)) for start in (1, 3, 5)) + ",255"
     if points:
-        kind, layer, options = "marker", "SimpleMarker", {"name": "circle", "color": rgba, "size": "2"}
+        kind, layer, options = (
+            "marker",
+            "SimpleMarker",
+            {"name": "circle", "color": rgba, "size": "2"},
+        )
     else:
         kind, layer = "fill", "SimpleFill"
         options = {"style": "no", "outline_color": rgba, "outline_width": "0.5"}
@@ -28,7 +32,9 @@ def write_style(sheet: Sheet, path: Path, points: bool) -> None:
     )
     symbols = "".join(_symbol(i, colour, points) for i, colour in enumerate(sheet.colours.values()))
     # A shapefile has no other room for how it was made.
-    record = f'<Option type="QString" name="skytally" value="{xml_text(json.dumps(sheet.provenance))}"/>'
+    record = (
+        f'<Option type="QString" name="skytally" value="{xml_text(json.dumps(sheet.provenance))}"/>'
+    )
     path.write_text(
         '<qgis version="3.28" styleCategories="Symbology|CustomProperties">\n'
         '<renderer-v2 type="categorizedSymbol" attr="class">\n'

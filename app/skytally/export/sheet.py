@@ -70,7 +70,9 @@ class Sheet:
             corners[..., 0] -= np.round((corners[..., 0] - corners[:, :1, 0]) / 360) * 360
         first, second = axes(corners)
         clockwise = first[:, 0] * second[:, 1] < first[:, 1] * second[:, 0]
-        return np.where(clockwise[:, None, None], corners[:, [0, 3, 2, 1, 0]], corners[:, [0, 1, 2, 3, 0]])
+        return np.where(
+            clockwise[:, None, None], corners[:, [0, 3, 2, 1, 0]], corners[:, [0, 1, 2, 3, 0]]
+        )
 
     def shapes(self, crs: str | None, points: bool = False) -> NDArray[np.object_]:
         if points:
@@ -95,7 +97,9 @@ class Sheet:
     def _mapped(self, pixels: Floats, crs: str | None) -> Floats:
         points = self.placement.to_map(pixels, crs).copy()
         if not np.isfinite(points).all():
-            raise SkytallyError("The scene lies outside the part of the world that this CRS covers.")
+            raise SkytallyError(
+                "The scene lies outside the part of the world that this CRS covers."
+            )
         if self.is_geographic(crs):
             points[..., 0] -= np.round(points[..., 0] / 360) * 360
         return points

@@ -7,6 +7,7 @@ from skytally.geometry.boxes import Floats, Indices, areas, envelopes
 
 SAME_OBJECT_IOU = 0.35
 PIECE_SHARE = 0.7
+ANY_CLASS = -1
 
 
 def shared_areas(first: Floats, second: Floats) -> Floats:
@@ -57,7 +58,8 @@ def twins(
     apart = np.hypot(*(first.mean(axis=1) - second.mean(axis=1)).T)
     small, large = sizes.min(axis=0), sizes.max(axis=0)
     concentric = (apart < 0.25 * np.sqrt(small)) & (large < 8 * small)
-    same = (iou > SAME_OBJECT_IOU) | (concentric & (first_classes[left] == second_classes[right]))
+    alike = (first_classes[left] == second_classes[right]) | (first_classes[left] == ANY_CLASS)
+    same = (iou > SAME_OBJECT_IOU) | (concentric & alike)
     order = np.flatnonzero(same)[np.argsort(-iou[same], kind="stable")]
     return left[order], right[order]
 

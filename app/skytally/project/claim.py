@@ -25,7 +25,9 @@ def claim(project: Path) -> "BaseFileLock":
     try:
         lock.acquire()
     except filelock.Timeout as error:
-        raise SkytallyError(f"{project} is open in another window. Close it there first.") from error
+        raise SkytallyError(
+            f"{project} is open in another window. Close it there first."
+        ) from error
     return lock
 
 

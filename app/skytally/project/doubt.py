@@ -7,7 +7,7 @@ import numpy as np
 from skytally.geometry.boxes import Floats, Indices, areas
 from skytally.geometry.overlap import near_pairs, shared_areas
 
-REASONS = ("near the threshold", "odd size", "overlaps another")
+REASONS = ("low", "odd size", "overlaps")
 _DOUBTFUL = 0.35
 
 
@@ -39,5 +39,7 @@ def _overlap(corners: Floats) -> Floats:
     own, other = near_pairs(corners, corners)
     own, other = own[own != other], other[own != other]
     worst = np.zeros(len(corners))
-    np.maximum.at(worst, own, shared_areas(corners[own], corners[other]) / areas(corners)[own].clip(1e-6))
+    np.maximum.at(
+        worst, own, shared_areas(corners[own], corners[other]) / areas(corners)[own].clip(1e-6)
+    )
     return ((worst - 0.15) / 0.35).clip(0, 1)

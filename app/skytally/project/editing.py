@@ -95,7 +95,9 @@ class Editing(Reading):
         """Each copy lies beside its original, as the next car in a row would."""
         chosen, originals = self._rows(ids)
         boxes = self.boxes(chosen)
-        boxes[:, :2] += 1.15 * boxes[:, 3:4] * np.column_stack([np.sin(boxes[:, 4]), -np.cos(boxes[:, 4])])
+        boxes[:, :2] += (
+            1.15 * boxes[:, 3:4] * np.column_stack([np.sin(boxes[:, 4]), -np.cos(boxes[:, 4])])
+        )
         rows = np.zeros(len(chosen), ROW)
         rows["corners"], rows["class"] = self.corners_of(boxes), originals["class"]
         return self._append("Duplicate", rows, {}).tolist()
@@ -121,8 +123,12 @@ class Editing(Reading):
 
     def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
         if unknown := set(thresholds) - set(self.classes):
-            raise SkytallyError(f"There is no class {min(unknown)!r}. Choose from: {', '.join(self.classes)}.")
-        changes: RecordChanges = {("threshold", n): check_threshold(v) for n, v in thresholds.items()}
+            raise SkytallyError(
+                f"There is no class {min(unknown)!r}. Choose from: {', '.join(self.classes)}."
+            )
+        changes: RecordChanges = {
+            ("threshold", n): check_threshold(v) for n, v in thresholds.items()
+        }
         self.ledger.edit(Change("Threshold", records=changes))
 
     def set_area(self, area: shapely.Geometry | None) -> None:

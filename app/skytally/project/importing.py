@@ -21,7 +21,12 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _CLASS_FIELDS = ("class_name", "classname", "label", "category")
-_STATUSES = {"detected": Status.DETECTED, "rejected": Status.DETECTED, "accepted": Status.ACCEPTED, "edited": Status.EDITED}
+_STATUSES = {
+    "detected": Status.DETECTED,
+    "rejected": Status.DETECTED,
+    "accepted": Status.ACCEPTED,
+    "edited": Status.EDITED,
+}
 
 
 class ClassFieldUnclear(SkytallyError):
@@ -79,7 +84,10 @@ def read_boxes(
     if class_name:
         classes = [class_name] * len(frame)
     else:
-        classes = [name.strip() or "unlabelled" for name in _texts(frame, _class_field(frame, path, class_field))]
+        classes = [
+            name.strip() or "unlabelled"
+            for name in _texts(frame, _class_field(frame, path, class_field))
+        ]
     scores = _numbers(frame, "score")
     return Boxes(
         path.name,
@@ -96,7 +104,9 @@ def read_boxes(
 
 def _fields(frame: "GeoDataFrame") -> dict[str, Any]:
     """By lower-case name, since shapefile tools change the case."""
-    return {str(name).strip().lower(): name for name in frame.columns if name != frame.geometry.name}
+    return {
+        str(name).strip().lower(): name for name in frame.columns if name != frame.geometry.name
+    }
 
 
 def _class_field(frame: "GeoDataFrame", path: Path, wanted: str | None) -> str:
@@ -131,7 +141,9 @@ def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> C
 
     ids, wanted = _choose_ids(ledger, boxes, rows)
     records |= {("listed", name): True for name in boxes.classes}
-    records |= {("note", int(ids[i])): boxes.notes[i] for i in np.flatnonzero(wanted) if boxes.notes[i]}
+    records |= {
+        ("note", int(ids[i])): boxes.notes[i] for i in np.flatnonzero(wanted) if boxes.notes[i]
+    }
     records |= _lowest_scores(boxes, rows, thresholds)
     return Change(f"Import {boxes.name}", ids[wanted], rows[wanted], records)
 
@@ -149,12 +161,16 @@ def _to_rows(boxes: Boxes, numbers: Indices) -> Rows:
 def _choose_ids(ledger: Ledger, boxes: Boxes, rows: Rows) -> tuple[Indices, Flags]:
     objects, wanted = ledger.objects, np.ones(len(rows), dtype=bool)
     own = boxes.ids
-    usable = ((own >= 1) & (own <= MAX_FEATURES) & (own % 1 == 0)).all() and len(np.unique(own)) == len(own)
+    usable = ((own >= 1) & (own <= MAX_FEATURES) & (own % 1 == 0)).all() and len(
+        np.unique(own)
+    ) == len(own)
     if len(objects) == 1 and usable:
         return own.astype(np.intp), wanted
 
     live = objects.near(boxes.corners, objects.states != Status.GONE)
-    new, old = one_to_one(*twins(boxes.corners, rows["class"], objects.rows["corners"][live], objects.classes[live]))
+    new, old = one_to_one(
+        *twins(boxes.corners, rows["class"], objects.rows["corners"][live], objects.classes[live])
+    )
     ids = np.zeros(len(rows), np.intp)
     ids[new] = live[old]
     wanted[new] = objects.states[live[old]] == Status.DETECTED

@@ -75,7 +75,9 @@ class Ledger:
     def edit(self, change: Change) -> None:
         """Apply a change of the user's. One that alters nothing leaves no step to undo."""
         same_rows = self.objects.get(change.ids).tobytes() == change.rows.tobytes()
-        if same_rows and all(self.records[s].get(key) == new for (s, key), new in change.records.items()):
+        if same_rows and all(
+            self.records[s].get(key) == new for (s, key), new in change.records.items()
+        ):
             return
         undo = self.apply(change)
         # Class numbers and runs outlive an undo, as rows made since may refer to them.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from skytally.detection.detections import Detections
 from skytally.detection.pipeline import Pipeline, TileResult
 from skytally.geometry.boxes import Flags, Indices
-from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
+from skytally.geometry.overlap import ANY_CLASS, one_to_one, suppress_duplicates, twins
 from skytally.project.ledger import Change, Ledger
 from skytally.project.objects import REJECTED, ROW, Objects, Status
 from skytally.project.records import Run
@@ -64,7 +64,9 @@ class RunRecorder:
 def _union(shapes: list[shapely.Geometry]) -> shapely.Geometry:
     # On a grid, so that the edges of neighbouring tiles meet exactly.
     polygons = [part for part in shapely.get_parts(shapes) if part.area]
-    return shapely.union_all(polygons, grid_size=1 / 64).simplify(0) if polygons else shapely.Polygon()
+    return (
+        shapely.union_all(polygons, grid_size=1 / 64).simplify(0) if polygons else shapely.Polygon()
+    )
 
 
 def _merge(
@@ -78,7 +80,9 @@ def _merge(
     # Across a seam, this run may have found the same object a moment ago.
     is_mine = (table["run"][near] == run) & (objects.states[near] == Status.DETECTED)
     mine = near[is_mine]
-    both = Detections.joined([Detections(table["corners"][mine], table["score"][mine], objects.classes[mine]), found])
+    both = Detections.joined(
+        [Detections(table["corners"][mine], table["score"][mine], objects.classes[mine]), found]
+    )
     kept = np.zeros(len(both), dtype=bool)
     kept[suppress_duplicates(both.corners, both.scores, both.classes)] = True
     beaten, found = mine[~kept[: len(mine)]], found[kept[len(mine) :]]
@@ -86,13 +90,20 @@ def _merge(
 
     # An object that is found again keeps its id.
     former = np.concatenate([near[~is_mine], beaten])
-    again, matches = one_to_one(*twins(found.corners, found.classes, table["corners"][former], objects.classes[former]))
+    again, matches = one_to_one(
+        *twins(found.corners, found.classes, table["corners"][former], objects.classes[former])
+    )
     ids = np.zeros(len(found), np.intp)
     ids[again] = former[matches]
     ids[ids == 0] = len(objects) + np.arange(len(found) - len(again))
     rows = np.zeros(len(found), ROW)
     rows["corners"] = rows["origin"] = found.corners
-    rows["score"], rows["class"], rows["run"], rows["status"] = found.scores, found.classes, run, Status.DETECTED
+    rows["score"], rows["class"], rows["run"], rows["status"] = (
+        found.scores,
+        found.classes,
+        run,
+        Status.DETECTED,
+    )
 
     gone = np.setdiff1d(np.concatenate([_superseded(objects, decided, visited, run), beaten]), ids)
     retired = table[gone]
@@ -106,7 +117,11 @@ def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Fla
     ids = ids[objects.rows["run"][ids] > 0]
     rejected = ids[objects.states[ids] == REJECTED]
     places = np.concatenate([objects.rows["origin"][ids], objects.rows["corners"][rejected]])
-    classes = objects.classes[np.concatenate([ids, rejected])]
+    ids = np.concatenate([ids, rejected])
+    # An edit may have changed the class, so the model's own is no longer known.
+    classes = np.where(
+        objects.rows["status"][ids] == Status.EDITED, ANY_CLASS, objects.classes[ids]
+    )
     repeats = np.zeros(len(found), dtype=bool)
     repeats[twins(places, classes, found.corners, found.classes)[1]] = True
     return repeats
@@ -116,6 +131,8 @@ def _superseded(objects: Objects, decided: Flags, visited: shapely.Geometry, run
     """Earlier runs' undecided boxes on ground that this run has searched."""
     if visited.is_empty:
         return np.empty(0, np.intp)
-    ids = np.flatnonzero(~decided & (objects.states == Status.DETECTED) & objects.within(*visited.bounds))
+    ids = np.flatnonzero(
+        ~decided & (objects.states == Status.DETECTED) & objects.within(*visited.bounds)
+    )
     ids = ids[objects.rows["run"][ids] != run]
     return ids[shapely.intersects_xy(visited, objects.x[ids], objects.y[ids])]

@@ -92,7 +92,9 @@ class Objects:
         if not len(corners):
             return np.empty(0, np.intp)
         bounds = envelopes(corners)
-        return np.flatnonzero(among & self.within(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0)))
+        return np.flatnonzero(
+            among & self.within(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
+        )
 
     def within(self, left: float, top: float, right: float, bottom: float) -> Flags:
         """The objects that may reach into these bounds."""
@@ -124,7 +126,11 @@ class Objects:
         for name, spare in self._spare.items():
             if count > len(spare):
                 # Room to grow, so that adding one box does not copy a million.
-                grown = np.full(count + count // 4 + 256, -np.inf) if name == "ranks" else np.zeros(count + count // 4 + 256, spare.dtype)
+                grown = (
+                    np.full(count + count // 4 + 256, -np.inf)
+                    if name == "ranks"
+                    else np.zeros(count + count // 4 + 256, spare.dtype)
+                )
                 grown[: len(spare)] = spare
                 self._spare[name] = grown
             setattr(self, name, self._spare[name][:count])

@@ -68,8 +68,13 @@ class Project(Editing):
         """The project's scene, found by itself or at `path`. Raises if it is not the same one."""
         if path is not None and scene_link.fingerprint(path) != self.scene.fingerprint:
             raise scene_link.SceneChanged(path)
-        scene = Scene(path or scene_link.locate(self.scene, self.path), options or self.scene.options)
-        if scene.options == self.scene.options and scene.placement.transform != self.placement.transform:
+        scene = Scene(
+            path or scene_link.locate(self.scene, self.path), options or self.scene.options
+        )
+        if (
+            scene.options == self.scene.options
+            and scene.placement.transform != self.placement.transform
+        ):
             scene.close()
             raise scene_link.SceneChanged(scene.path)  # its world file was edited
         return scene
@@ -79,8 +84,17 @@ class Project(Editing):
         if scene.extent[2:] != (self.placement.width, self.placement.height):
             raise SkytallyError(f"{scene.path} is not the same size as the project's scene.")
         record = scene_link.describe(scene, self.path, self.scene.cell)
-        if record != self.scene:
+        # A project that has only been moved can be read without being written to.
+        if replace(
+            record, path=self.scene.path, relative_path=self.scene.relative_path
+        ) != self.scene or not self._finds(scene):
             self.ledger.apply(Change("Link scene", records={("scene", "scene"): record}))
+
+    def _finds(self, scene: Scene) -> bool:
+        try:
+            return scene_link.locate(self.scene, self.path).samefile(scene.path)
+        except SkytallyError:
+            return False
 
     def record(self, pipeline: Pipeline, watch: Watcher = iter) -> None:
         """Run `pipeline` to its end and merge what it finds. A failed run changes nothing."""

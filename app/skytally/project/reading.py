@@ -11,7 +11,7 @@ from skytally.export.sheet import Sheet
 from skytally.geometry.boxes import Flags, Floats, Indices
 from skytally.project import coverage
 from skytally.project.ledger import Ledger
-from skytally.project.objects import REJECTED, STATUS_NAMES
+from skytally.project.objects import REJECTED, STATUS_NAMES, Status
 from skytally.project.records import Run, SceneRecord
 from skytally.project.scene_link import scene_name
 from skytally.raster.placement import Placement
@@ -74,6 +74,15 @@ class Reading:
     @property
     def checked_cells(self) -> set[int]:
         return set(self.ledger.records["checked"])
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether it holds anything that running a model again would not bring back."""
+        records = self.ledger.records
+        own = ("listed", "colour", "threshold", "note", "checked", "area")
+        return any(records[name] for name in own) or bool(
+            (self.ledger.objects.states > Status.DETECTED).any()
+        )
 
     def note(self, object_id: int) -> str:
         return self.ledger.records["note"].get(object_id, "")

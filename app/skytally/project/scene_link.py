@@ -48,7 +48,12 @@ def describe(scene: Scene, project: Path | None, cell: int | None = None) -> Sce
         cell = 512 if size is None else min(max(round(SWEEP_CELL_M / size.mean()), 256), 1024)
     path = scene.path.absolute()
     return SceneRecord(
-        str(path), relative_path(path, project), fingerprint(path), scene.options, scene.placement, cell
+        str(path),
+        relative_path(path, project),
+        fingerprint(path),
+        scene.options,
+        scene.placement,
+        cell,
     )
 
 

@@ -34,7 +34,9 @@ class Store:
             raise SkytallyError(f"Cannot read {path}: No such file.")
         self.path = path
         with self._explained("read"):
-            self._db = sqlite3.connect(path, timeout=2, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path, timeout=2, isolation_level=None, check_same_thread=False
+            )
         self._seen_version = 0
 
     @classmethod
@@ -45,10 +47,14 @@ class Store:
             with closing(cls(draft)) as store:
                 store.path = path  # for messages
                 with store._explained("write"):
-                    pragmas = f"PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT}"
+                    pragmas = (
+                        f"PRAGMA application_id={APPLICATION_ID}; PRAGMA user_version={FORMAT}"
+                    )
                     store._db.executescript(";".join([pragmas, *_SCHEMA]))
                     store._seen_version = store._version()
-                changes = {(s, key): value for s, part in records.items() for key, value in part.items()}
+                changes = {
+                    (s, key): value for s, part in records.items() for key, value in part.items()
+                }
                 store.write(rows, np.arange(0, len(rows), PAGE_ROWS), changes)
         store = cls(path)
         store._seen_version = store._version()
@@ -74,13 +80,23 @@ class Store:
             if self._version() != self._seen_version:
                 raise SkytallyError(f"Another program has changed {self.path}. Open it again.")
             (last,) = self._db.execute("SELECT coalesce(max(page), 0) FROM pages").fetchone()
-            pages = np.union1d(changed_ids // PAGE_ROWS, np.arange(last + 1, (len(rows) - 1) // PAGE_ROWS + 1))
+            pages = np.union1d(
+                changed_ids // PAGE_ROWS, np.arange(last + 1, (len(rows) - 1) // PAGE_ROWS + 1)
+            )
             for page in pages.tolist():
-                blob = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS].tobytes().ljust(PAGE_ROWS * ROW.itemsize, b"\0")
-                self._db.execute("REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob)))
+                blob = (
+                    rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS]
+                    .tobytes()
+                    .ljust(PAGE_ROWS * ROW.itemsize, b"\0")
+                )
+                self._db.execute(
+                    "REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob))
+                )
             for (section, key), value in changes.items():
                 if value is None:
-                    self._db.execute("DELETE FROM records WHERE section = ? AND key = ?", (section, key))
+                    self._db.execute(
+                        "DELETE FROM records WHERE section = ? AND key = ?", (section, key)
+                    )
                 else:
                     text = msgspec.json.encode(value).decode()
                     values = section, key, text, _record_crc(section, key, text)
@@ -100,13 +116,18 @@ class Store:
             )
         # Views and triggers are code, and a project holds none.
         schema = {sql for (sql,) in self._db.execute("SELECT sql FROM sqlite_schema")}
-        if schema != set(_SCHEMA) or self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        if (
+            schema != set(_SCHEMA)
+            or self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok"
+        ):
             raise SkytallyError(f"{self.path} is damaged: its tables are not as they were written.")
 
     def _read_rows(self) -> Rows:
         (count,) = self._db.execute("SELECT count(*) FROM pages").fetchone()
         rows = np.zeros((count, PAGE_ROWS * ROW.itemsize), np.uint8)
-        for index, (page, blob, crc) in enumerate(self._db.execute("SELECT * FROM pages ORDER BY page")):
+        for index, (page, blob, crc) in enumerate(
+            self._db.execute("SELECT * FROM pages ORDER BY page")
+        ):
             if page != index or zlib.crc32(blob) != crc:
                 raise ValueError(f"page {index} of its objects fails its checksum")
             rows[index] = np.frombuffer(blob, np.uint8)
@@ -116,11 +137,15 @@ class Store:
 
     def _read_records(self) -> Records:
         records: Records = {section: {} for section in SECTIONS}
-        for section, key, text, crc in self._db.execute("SELECT * FROM records ORDER BY section, key"):
+        for section, key, text, crc in self._db.execute(
+            "SELECT * FROM records ORDER BY section, key"
+        ):
             if _record_crc(section, key, text) != crc:
                 raise ValueError("a record fails its checksum")
             key_type, value_type = SECTIONS[section]
-            records[section][msgspec.convert(key, key_type)] = msgspec.json.decode(text, type=value_type)
+            records[section][msgspec.convert(key, key_type)] = msgspec.json.decode(
+                text, type=value_type
+            )
         return records
 
     @contextmanager
@@ -138,11 +163,15 @@ class Store:
             if isinstance(error, sqlite3.ProgrammingError):
                 raise SkytallyError(f"{self.path} has been closed.") from error
             if name == "SQLITE_NOTADB":
-                raise SkytallyError(f"{self.path} is not a Skytally project, or is damaged.") from error
+                raise SkytallyError(
+                    f"{self.path} is not a Skytally project, or is damaged."
+                ) from error
             if name.startswith("SQLITE_CORRUPT"):
                 raise SkytallyError(f"{self.path} is damaged: {error}.") from error
             cause = "the disk is full" if name == "SQLITE_FULL" else str(error)
-            raise SkytallyError(f"Cannot {verb} {self.path}: {cause}. The file is as it was.") from error
+            raise SkytallyError(
+                f"Cannot {verb} {self.path}: {cause}. The file is as it was."
+            ) from error
 
 
 def _record_crc(section: str, key: object, text: str) -> int:

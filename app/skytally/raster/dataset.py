@@ -13,7 +13,8 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from skytally.errors import SkytallyError
-from skytally.offline import GDAL_OPTIONS
+from skytally.offline import GDAL_OPTIONS, no_exemptions
+from skytally.raster.sources import check_local
 
 DRIVERS = ["GTiff", "JP2OpenJPEG", "NITF", "VRT", "JPEG", "PNG", "WEBP", "BMP", "HFA"]
 SUFFIXES = (".tif", ".tiff", ".jp2", ".ntf", ".nitf", ".vrt", ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".img")  # fmt: skip
@@ -33,6 +34,11 @@ class Handles:
         self._idle: queue.LifoQueue[DatasetReader] = queue.LifoQueue()
         self._cache_bytes = CACHE_BYTES
         self._turns = threading.Semaphore(16)
+        try:
+            path.open("rb").close()
+            check_local(path)
+        except OSError as error:
+            raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
         with self.borrow() as dataset:
             _check_limits(dataset, path)
             self.in_strips: bool = dataset.block_shapes[0][1] == dataset.width
@@ -44,7 +50,11 @@ class Handles:
 
     @contextmanager
     def borrow(self) -> Iterator[DatasetReader]:
-        with self._turns, rasterio.Env(GDAL_CACHEMAX=self._cache_bytes, **GDAL_OPTIONS, **_STRICT):
+        with (
+            self._turns,
+            no_exemptions,
+            rasterio.Env(GDAL_CACHEMAX=self._cache_bytes, **GDAL_OPTIONS, **_STRICT),
+        ):
             try:
                 dataset = self._idle.get_nowait()
             except queue.Empty:
@@ -64,7 +74,6 @@ class Handles:
 
 def _open(path: Path) -> DatasetReader:
     try:
-        path.open("rb").close()
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             return DatasetReader(path.absolute(), driver=DRIVERS)
     except RasterioError as error:
@@ -72,8 +81,6 @@ def _open(path: Path) -> DatasetReader:
         if "not recognized" in cause:
             raise SkytallyError(f"{path} is not a raster in a supported format.") from error
         raise SkytallyError(f"{path} is damaged or incomplete: {cause}.") from error
-    except OSError as error:
-        raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _root_cause(error: BaseException) -> str:
@@ -96,4 +103,6 @@ def _check_limits(dataset: DatasetReader, path: Path) -> None:
         raise SkytallyError(f"{path} holds complex radar (SAR) data, not an optical image.")
     rows, columns = dataset.block_shapes[0]
     if rows * columns * _pixel_bytes(dataset) > MAX_BLOCK_BYTES:
-        raise SkytallyError(f"{path} is stored in blocks of over 1 GiB. Save it as a tiled GeoTIFF.")
+        raise SkytallyError(
+            f"{path} is stored in blocks of over 1 GiB. Save it as a tiled GeoTIFF."
+        )

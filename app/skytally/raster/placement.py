@@ -23,6 +23,10 @@ IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _EQUATOR_RADIUS, _ECCENTRICITY_2 = 6_378_137.0, 6.69437999014e-3
 
 
+class WrongCrs(SkytallyError):
+    """The user can mend this by stating the CRS."""
+
+
 class Measures(NamedTuple):
     """NaN where the scale, or the direction of north, is unknown."""
 
@@ -36,7 +40,9 @@ def parse_crs(text: str) -> pyproj.CRS:
     try:
         crs = pyproj.CRS.from_user_input(text).to_2d()
     except pyproj.exceptions.CRSError as error:
-        raise SkytallyError(f"{text[:60]!r} is not a known CRS. Try the form EPSG:32633.") from error
+        raise SkytallyError(
+            f"{text[:60]!r} is not a known CRS. Try the form EPSG:32633."
+        ) from error
     if not (crs.is_geographic or crs.is_projected):
         raise SkytallyError(f"{crs.name} is not a CRS for maps.")
     return crs
@@ -163,7 +169,9 @@ class Placement(Struct, frozen=True, dict=True):
 
     def _known_crs(self) -> str:
         if self.crs is None:
-            raise SkytallyError("The scene has no CRS. State one (--scene-crs) to relate it to a map.")
+            raise SkytallyError(
+                "The scene has no CRS. State one (--scene-crs) to relate it to a map."
+            )
         return self.crs
 
     def _warper(self) -> GCPTransformer | RPCTransformer:
@@ -198,7 +206,7 @@ def read_placement(dataset: DatasetReader, crs: str | None, gsd: float | None) -
     with np.errstate(invalid="ignore"):
         on_globe = not crs or abs(placement.to_map(placement.centre, LONLAT)[1]) <= 90
         if not (on_globe and abs(np.linalg.det(placement.steps)) > 0):
-            raise SkytallyError(
+            raise WrongCrs(
                 f"The coordinates of {dataset.name} make no sense in its CRS "
                 f"({placement.crs_name}). State the right CRS (--scene-crs)."
             )

@@ -71,7 +71,9 @@ class Scene:
         """What was guessed or is unusual, for the user to see."""
         remarks, placement = [], self.placement
         if self.bands.guessed:
-            remarks.append(f"Its bands are not tagged; {self.bands} are taken as red, green and blue.")
+            remarks.append(
+                f"Its bands are not tagged; {self.bands} are taken as red, green and blue."
+            )
         if placement.gcps or placement.rpcs:
             remarks.append(f"It is placed by {placement.method}.")
         if placement.crs is None:
@@ -109,7 +111,10 @@ class Scene:
         # GDAL's own interpolation takes twenty times as long.
         source = enclosing(*bounds).grown(1).clipped(self.extent)
         values, valid = self._read(source, source.width, source.height)
-        shift_x, shift_y = left - source.left + step_x / 2 - 0.5, top - source.top + step_y / 2 - 0.5
+        shift_x, shift_y = (
+            left - source.left + step_x / 2 - 0.5,
+            top - source.top + step_y / 2 - 0.5,
+        )
         matrix = np.array([[step_x, 0, shift_x], [0, step_y, shift_y]])
 
         def warp(plane: Values, method: int) -> Values:

@@ -23,7 +23,11 @@ class Stretch:
 
     def apply(self, values: Values) -> Bytes:
         """(bands, H, W) to (3, H, W)."""
-        if values.dtype != np.uint8 or (set(self.low), set(self.high), self.gamma) != ({0}, {255}, 1):
+        if values.dtype != np.uint8 or (set(self.low), set(self.high), self.gamma) != (
+            {0},
+            {255},
+            1,
+        ):
             planes = zip(values, self.low, self.high, strict=True)
             values = np.stack([self._apply(*plane) for plane in planes])
         return values if len(values) == 3 else np.repeat(values, 3, axis=0)

@@ -21,7 +21,9 @@ class Validity:
     nodata: float | None
     has_collar: bool
 
-    def valid(self, dataset: DatasetReader, window: Window, values: Values, speck: int) -> Flags | None:
+    def valid(
+        self, dataset: DatasetReader, window: Window, values: Values, speck: int
+    ) -> Flags | None:
         """None if every pixel is valid. Dark holes narrower than `speck` pixels are imagery."""
         shape, holes = values.shape[1:], []
         if self.alpha:
@@ -53,7 +55,9 @@ def find_validity(dataset: DatasetReader, bands: tuple[int, ...], probes: list[W
     alpha, nodata = _true_alpha(dataset, bands, probes), dataset.nodatavals[bands[0] - 1]
     is_palette = dataset.colorinterp[bands[0] - 1] == ColorInterp.palette
     declared = has_mask or alpha or nodata == 0
-    return Validity(alpha, has_mask, nodata, not (declared or is_palette) and _has_collar(dataset, bands))
+    return Validity(
+        alpha, has_mask, nodata, not (declared or is_palette) and _has_collar(dataset, bands)
+    )
 
 
 def _true_alpha(dataset: DatasetReader, bands: tuple[int, ...], probes: list[Window]) -> int | None:

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.offline import GDAL_OPTIONS
+from skytally.offline import GDAL_OPTIONS, no_exemptions
 from skytally.raster.placement import Placement
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _offline() -> Iterator[None]:
     before = {name: pyogrio.get_gdal_config_option(name) for name in options}
     pyogrio.set_gdal_config_options(options)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with no_exemptions, warnings.catch_warnings(action="ignore"):
             yield
     finally:
         pyogrio.set_gdal_config_options(before)
@@ -41,7 +41,11 @@ def _read(path: Path, layer: str | None) -> "GeoDataFrame":
 
     if path.suffix.lower() not in SUFFIXES:
         raise SkytallyError(f"{path} is not a supported vector file ({', '.join(SUFFIXES)}).")
-    if path.stat().st_size > MAX_TEXT_BYTES and path.suffix.lower() in (".geojson", ".json", ".kml"):
+    if path.stat().st_size > MAX_TEXT_BYTES and path.suffix.lower() in (
+        ".geojson",
+        ".json",
+        ".kml",
+    ):
         raise SkytallyError(f"{path} is over 2 GiB, the limit for text formats. Use GeoPackage.")
     if path.suffix.lower() == ".parquet":
         import pyarrow.parquet
@@ -108,7 +112,9 @@ def read_area(path: Path, placement: Placement, layer: str | None = None) -> sha
     polygons = parts[shapely.area(parts) > 0]
     if not len(polygons):
         raise SkytallyError(f"{path} holds no polygon, so it marks no area.")
-    area = shapely.union_all(polygons).intersection(shapely.box(0, 0, placement.width, placement.height))
+    area = shapely.union_all(polygons).intersection(
+        shapely.box(0, 0, placement.width, placement.height)
+    )
     if not area.area:
         raise SkytallyError(f"The area in {path} lies outside the scene.")
     return area

@@ -99,4 +99,7 @@ def _keep_if_best(trainer: Trainer, scores: dict[str, ClassScore], run: Path) ->
         save_tensors(trainer.average.state_dict(), run / BEST)
     by_class = {name: round(score.ap50, 4) for name, score in scores.items()}
     with log.open("a", encoding="utf-8") as file:
-        print(json.dumps({"step": trainer.step, "mAP50": mean_ap(scores), "AP50": by_class}), file=file)
+        print(
+            json.dumps({"step": trainer.step, "mAP50": mean_ap(scores), "AP50": by_class}),
+            file=file,
+        )

@@ -26,9 +26,9 @@ def imitate_another_sensor(pixels: Pixels, zoom: float, rng: np.random.Generator
 
     strength = 1.0 if rng.random() < 0.5 else 0.4
     cast = rng.normal(0, 0.05, 3) * (saturation > 0)
-    gamma = np.exp(strength * rng.uniform(-0.5, 0.7))
+    gamma = np.exp(strength * rng.uniform(-0.5, 0.55))
     gain = np.exp(strength * (rng.uniform(-0.4, 0.35) + cast))
-    haze = strength * rng.uniform(-0.12, 0.2)
+    haze = strength * rng.uniform(-0.05, 0.2)
     curve = np.linspace(0, 1, 256)[:, None] ** gamma * gain * (1 - haze) + haze
     image = cv2.LUT(image, (255 * curve.clip(0, 1)).round().astype(np.uint8)[None])
 

@@ -14,7 +14,6 @@ from skytally.training.photometry import Pixels
 from skytally.training.recipe import Recipe, Source
 
 CACHED_FILE_BYTES = 150_000
-OBJECT_SHARE = 0.8
 ZOOM_LIMITS = (0.25, 2.2)
 
 
@@ -75,7 +74,10 @@ class Pool:
             [source.labelled is None or name in source.labelled for name in recipe.classes]
         )
         counts = np.array(
-            [np.bincount(p.classes[~p.difficult], minlength=len(recipe.classes)) for p in self.pictures]
+            [
+                np.bincount(p.classes[~p.difficult], minlength=len(recipe.classes))
+                for p in self.pictures
+            ]
         )
         shares = np.array([spec.share for spec in recipe.classes.values()])
         shares *= counts.any(axis=0) & self.labelled
@@ -83,15 +85,15 @@ class Pool:
             raise SkytallyError(f"{root / source.folder} has no object of the recipe's classes.")
         self._class_odds = shares / shares.sum()
         # Crowded images teach more, though not in proportion; enlarged ones teach less.
-        detail = np.array([min(1.0, 1 / picture.zoom) for picture in self.pictures])
+        detail = np.array([min(1.0, picture.zoom**-1.5) for picture in self.pictures])
         odds = counts**0.4 * detail[:, None]
         self._picture_odds = odds / odds.sum(axis=0).clip(1e-9)
 
-    def draw(self, rng: np.random.Generator) -> tuple[Picture, Floats | None]:
-        """A picture and, most of the time, the centre of an object to show."""
-        if rng.random() > OBJECT_SHARE:
+    def draw(self, rng: np.random.Generator, object_share: float) -> tuple[Picture, Floats | None]:
+        """A picture and, `object_share` of the time, the box of an object to show."""
+        if rng.random() > object_share:
             return self.pictures[rng.integers(len(self.pictures))], None
         label = rng.choice(len(self._class_odds), p=self._class_odds)
         picture = self.pictures[rng.choice(len(self.pictures), p=self._picture_odds[:, label])]
-        centres = picture.boxes[(picture.classes == label) & ~picture.difficult, :2]
-        return picture, centres[rng.integers(len(centres))]
+        boxes = picture.boxes[(picture.classes == label) & ~picture.difficult]
+        return picture, boxes[rng.integers(len(boxes))]

@@ -29,7 +29,10 @@ def export_onnx(network: Detector, path: Path) -> None:
             str(draft),
             input_names=["pixels", "floor"],
             output_names=["detections"],
-            dynamic_axes={"pixels": {0: "batch", 2: "height", 3: "width"}, "detections": {0: "count"}},
+            dynamic_axes={
+                "pixels": {0: "batch", 2: "height", 3: "width"},
+                "detections": {0: "count"},
+            },
             opset_version=18,
             dynamo=False,
         )
@@ -38,7 +41,9 @@ def export_onnx(network: Detector, path: Path) -> None:
 def publish(recipe: Recipe, data: Path, weights: Path, folder: Path) -> Card:
     network = nets.build(recipe.architecture, len(recipe.classes)).eval()
     network.load_state_dict(load_file(weights))
-    scores = validate(network, read_pictures(data / recipe.validation, recipe), list(recipe.classes))
+    scores = validate(
+        network, read_pictures(data / recipe.validation, recipe), list(recipe.classes)
+    )
     thresholds = {
         name: round(score.best_threshold, 2)
         for name, score in scores.items()

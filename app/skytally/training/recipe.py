@@ -62,5 +62,5 @@ def read_recipe(path: Path) -> Recipe:
         return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Recipe)
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SkytallyError(f"{path} is not a valid recipe: {error}.") from error

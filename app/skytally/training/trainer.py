@@ -81,7 +81,9 @@ class Trainer:
 
     def _update_average(self) -> None:
         pace = max(0.003, 10 / (self.step + 9))
-        pairs = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
+        pairs = zip(
+            self.average.state_dict().values(), self.network.state_dict().values(), strict=True
+        )
         for mean, current in pairs:
             if mean.is_floating_point():
                 mean.lerp_(current, pace)

@@ -19,14 +19,17 @@ from skytally.training.pool import Picture
 from skytally.training.trainer import has_fast_bfloat16
 
 
-
-def validate(network: Detector, pictures: list[Picture], names: Sequence[str]) -> dict[str, ClassScore]:
+def validate(
+    network: Detector, pictures: list[Picture], names: Sequence[str]
+) -> dict[str, ClassScore]:
     tally = Tally(names)
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as threads:
         results = threads.map(partial(_detect, network), pictures)
         for picture, (corners, scores, classes) in zip(pictures, results, strict=True):
             labels = [names[label] for label in picture.classes]
-            truth = LabelledImage(picture.path, None, to_corners(picture.boxes), labels, picture.difficult)
+            truth = LabelledImage(
+                picture.path, None, to_corners(picture.boxes), labels, picture.difficult
+            )
             tally.add(truth, corners, scores, [names[label] for label in classes])
     return tally.scores()
 
@@ -41,6 +44,10 @@ def _detect(network: Detector, picture: Picture) -> tuple[Floats, Floats, Indice
     with torch.autocast(device.type, torch.bfloat16, has_fast_bfloat16(device)):
         maps = network.predict(pixels[None].permute(0, 3, 1, 2).to(device))
     rows = network.decode(maps, torch.tensor(0.05)).cpu().double().numpy()
-    corners, scores, classes = to_corners(rows[:, 1:6]) / zoom, rows[:, 6], rows[:, 7].astype(np.intp)
+    corners, scores, classes = (
+        to_corners(rows[:, 1:6]) / zoom,
+        rows[:, 6],
+        rows[:, 7].astype(np.intp),
+    )
     kept = suppress_duplicates(corners, scores, classes)
     return corners[kept], scores[kept], classes[kept]

@@ -1,0 +1,73 @@
+"""Work off the GUI thread, with the outcome delivered on it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+T = TypeVar("T")
+
+
+class Worker(QObject):
+    """One thread, which takes jobs in order."""
+
+    failed = Signal(Exception)
+    _arrived = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._thread = ThreadPoolExecutor(1, "skytally-worker")
+        self._jobs: list[Future[Any]] = []
+        self._closed = False
+        self._arrived.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    def submit(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[Exception], object] | None = None,
+    ) -> None:
+        if self._closed:
+            return
+        job = self._thread.submit(work)
+        self._jobs.append(job)
+        job.add_done_callback(lambda _: self.post(partial(self._deliver, job, done, failed)))
+
+    def replace(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
+        """As `submit`, dropping the jobs that have not begun."""
+        for job in list(self._jobs):
+            job.cancel()
+        self.submit(work, done)
+
+    def post(self, call: Callable[[], object]) -> None:
+        """From the job's thread: have the GUI thread make this call."""
+        self._arrived.emit(call)
+
+    def close(self) -> None:
+        """Wait for the job in hand. Nothing is delivered afterwards."""
+        self._closed = True
+        self._thread.shutdown(cancel_futures=True)
+
+    def _call(self, call: Callable[[], object]) -> None:
+        if not self._closed:
+            call()
+
+    def _deliver(
+        self,
+        job: Future[T],
+        done: Callable[[T], object],
+        failed: Callable[[Exception], object] | None,
+    ) -> None:
+        self._jobs.remove(job)
+        if job.cancelled():
+            return
+        if isinstance(error := job.exception(), Exception):
+            (failed or self.failed.emit)(error)
+        else:
+            done(job.result())

@@ -1,0 +1,1 @@
+"""The map: imagery, boxes, and what is drawn over them."""

@@ -1,0 +1,241 @@
+"""The map widget. Its view coordinates are scene pixels."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyqtgraph as pg
+import shapely
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPainterPath,
+    QWheelEvent,
+)
+
+from skytally.geometry.boxes import Floats, Indices, envelopes
+from skytally.gui.canvas import ground
+from skytally.gui.canvas.boxes import paint_boxes
+from skytally.gui.canvas.imagery import Imagery
+from skytally.gui.canvas.ornaments import paint_ornaments
+from skytally.gui.canvas.viewport import Viewport
+from skytally.gui.session import Session
+from skytally.project import coverage
+from skytally.raster.scene import Bounds
+
+if TYPE_CHECKING:
+    from skytally.gui.tools.tool import Tool
+
+CLOSEST_ZOOM = 48.0
+ZOOM_PER_NOTCH = 1.3
+CELL_COLOUR = QColor("#35e0ff")
+
+
+class Canvas(pg.GraphicsView):
+    moved = Signal()
+    hovered = Signal(object)  # the scene pixel under the cursor
+
+    tool: "Tool"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(background="#26282b")
+        self.session, self.imagery = session, Imagery(session)
+        self.overlay_hidden = False
+        self.moving: Floats | None = None  # where the selection is being dragged to
+        self.cell = QPainterPath()
+        self._box = pg.ViewBox(enableMenu=False, enableMouse=False, defaultPadding=0)
+        self._box.disableAutoRange()
+        self.setCentralItem(self._box)
+        for layer in (self.imagery.backdrop, self.imagery.detail):
+            self._box.addItem(layer, ignoreBounds=True)
+        self._pan_from: Floats | None = None
+        self._space_held, self._fitted = False, True
+        self._ground_source: object = None
+        self._unsearched, self._area = QPainterPath(), QPainterPath()
+        self._reader = QTimer(self, singleShot=True, interval=30)
+        self._reader.timeout.connect(self._read_view)
+
+        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
+        self.setCacheMode(self.CacheModeFlag.CacheNone)
+        self.setAcceptDrops(False)  # the window takes them
+        self.setAccessibleName("Map")
+        self._box.sigResized.connect(self._resized)
+        session.changed.connect(self.redraw)
+        session.selected.connect(self.redraw)
+        session.wants_to_show.connect(self.reveal)
+        session.scene_changed.connect(self.fit_scene)
+        self._centre, self._zoom = session.scene.placement.centre, 1.0
+
+    @property
+    def view(self) -> Viewport:
+        size = np.array([self.viewport().width(), self.viewport().height()], float).clip(1)
+        scale = self._zoom * self.session.scene.placement.pixel_shape
+        return Viewport(scale, size / 2 - self._centre * scale, size)
+
+    def look_at(self, centre: Floats, zoom: float | None = None) -> None:
+        """`zoom` is screen pixels to a scene pixel."""
+        extent = self.session.scene.extent
+        self._centre, self._fitted = np.clip(centre, 0, extent[2:]), False
+        self._zoom = self._allowed(zoom or self._zoom)
+        view = self.view
+        left, top, right, bottom = view.bounds
+        self._box.invertY(bool(view.scale[1] > 0))
+        self._box.setRange(xRange=(left, right), yRange=(top, bottom), padding=0)
+        if not self._reader.isActive():
+            self._reader.start()
+        self.redraw()
+        self.moved.emit()
+
+    def fit(self, bounds: Bounds, share: float = 0.96) -> None:
+        self.look_at(np.reshape(bounds, (2, 2)).mean(axis=0), self._zoom_to_fit(bounds) * share)
+
+    def fit_scene(self) -> None:
+        self.fit(self.session.scene.extent)
+        self._fitted = True
+
+    def zoom_by(self, factor: float, about: Floats | None = None) -> None:
+        about, zoom = self._centre if about is None else about, self._allowed(self._zoom * factor)
+        self.look_at(about + (self._centre - about) * self._zoom / zoom, zoom)
+
+    def pan_by(self, screen: Floats) -> None:
+        self.look_at(self._centre - screen / self.view.scale)
+
+    def reveal(self, ids: Indices, closely: bool = False) -> None:
+        """Bring objects to the middle, zooming only if they would be too small or too large."""
+        if not len(ids):
+            return
+        bounds = envelopes(self.session.objects.rows["corners"][ids])
+        low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
+        filling = self._zoom_to_fit((low[0], low[1], high[0], high[1]))
+        zoom = (
+            0.5 * filling if closely else float(np.clip(self._zoom, 0.1 * filling, 0.8 * filling))
+        )
+        self.look_at((low + high) / 2, zoom)
+
+    def use_tool(self, tool: "Tool") -> None:
+        self.tool = tool
+        self.abandon_gesture()
+
+    def abandon_gesture(self) -> bool:
+        """Whether there was one."""
+        self.moving, self._pan_from = None, None
+        self.viewport().setCursor(self.tool.cursor)
+        self.redraw()
+        return self.tool.abandon()
+
+    def start_pan(self, point: Floats) -> None:
+        self._pan_from = self.view.to_screen(point)
+        self.viewport().setCursor(Qt.CursorShape.ClosedHandCursor)
+
+    def hide_overlay(self, hidden: bool) -> None:
+        self.overlay_hidden = hidden
+        self.redraw()
+
+    def outline_cell(self, bounds: Bounds | None) -> None:
+        self.cell = ground.to_path(bounds and shapely.box(*bounds))
+        self.redraw()
+
+    def redraw(self) -> None:
+        self.viewport().update()
+
+    def drawForeground(self, painter: QPainter, _: QRectF) -> None:
+        painter.save()
+        painter.resetTransform()
+        view = self.view
+        if not self.overlay_hidden:
+            self._update_ground()
+            ground.paint_unsearched(painter, view, self._unsearched)
+            paint_boxes(painter, view, self.session, self.moving)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            ground.paint_border(painter, view, self._area, ground.AREA_COLOUR)
+            ground.paint_border(painter, view, self.cell, CELL_COLOUR)
+            self.tool.paint(painter, view)
+        paint_ornaments(painter, view, self.session.scene.placement)
+        painter.restore()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom_by(ZOOM_PER_NOTCH ** (event.angleDelta().y() / 120), self._under(event))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        if event.button() == Qt.MouseButton.MiddleButton or (is_left and self._space_held):
+            self.start_pan(self._under(event))
+        elif is_left:
+            self.tool.press(self._under(event), event.modifiers())
+        elif event.button() == Qt.MouseButton.RightButton:
+            self.tool.finish()
+        self.redraw()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.LeftButton or not self.tool.finish():
+            self.mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pan_from is not None:
+            here = np.array(event.position().toTuple())
+            self.pan_by(here - self._pan_from)
+            self._pan_from = here
+        elif self.tool.move(self._under(event)):
+            self.redraw()
+        self.hovered.emit(self._under(event))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._pan_from is not None:
+            self._pan_from = None
+            self.viewport().setCursor(self.tool.cursor)
+        elif event.button() == Qt.MouseButton.LeftButton:
+            self.tool.release(self._under(event))
+            self.redraw()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self._hold_space(True)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.tool.finish()
+        else:
+            event.ignore()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._hold_space(False)
+
+    def focusOutEvent(self, _: QFocusEvent) -> None:
+        self._hold_space(False)
+
+    def _hold_space(self, held: bool) -> None:
+        self._space_held = held
+        self.viewport().setCursor(Qt.CursorShape.OpenHandCursor if held else self.tool.cursor)
+
+    def _under(self, event: QMouseEvent | QWheelEvent) -> Floats:
+        return self.view.to_scene(np.array(event.position().toTuple()))
+
+    def _zoom_to_fit(self, bounds: Bounds) -> float:
+        sides = np.ptp(np.reshape(bounds, (2, 2)), axis=0) * np.abs(
+            self.session.scene.placement.pixel_shape
+        )
+        return float((self.view.size / sides.clip(1e-6)).min())
+
+    def _allowed(self, zoom: float) -> float:
+        whole = self._zoom_to_fit(self.session.scene.extent)
+        return float(np.clip(zoom, min(whole / 4, 1.0), max(whole, CLOSEST_ZOOM)))
+
+    def _resized(self) -> None:
+        if self._fitted:
+            self.fit_scene()
+        else:
+            self.look_at(self._centre)
+
+    def _read_view(self) -> None:
+        view = self.view
+        self.imagery.follow(view.bounds, 1 / np.abs(view.scale).max() / self.devicePixelRatioF())
+
+    def _update_ground(self) -> None:
+        project = self.session.project
+        source = project.runs, project.ledger.records["area"].copy()
+        if source != self._ground_source:
+            self._ground_source = source
+            self._unsearched = ground.to_path(coverage.unsearched(project.runs, project.placement))
+            self._area = ground.to_path(project.area)

@@ -1,0 +1,134 @@
+"""Asks where and how to export."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QWidget,
+)
+
+from skytally.errors import SkytallyError
+from skytally.export.formats import FORMATS, AlreadyExists, Export, Format
+from skytally.gui.session import Session
+from skytally.gui.widgets import Notice, confirm, plain_label
+
+_SUFFIXES = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}
+
+
+class ExportDialog(QDialog):
+    """When it is accepted, `export` is checked and ready to write."""
+
+    export: Export
+
+    def __init__(
+        self, session: Session, settings: QSettings, folder: Path, parent: QWidget
+    ) -> None:
+        super().__init__(parent, windowTitle="Export")
+        self._settings, self._placement, self._folder = settings, session.project.placement, folder
+        self.format_box, self.shape_box, self.notice = QComboBox(), QComboBox(), Notice()
+        self.format_box.addItems([entry.title for entry in FORMATS])
+        self.format_box.setCurrentText(str(settings.value("format", "")))
+        self.shape_box.addItems(["Rotated boxes", "Centre points"])
+        self.path_edit = QLineEdit(
+            str(folder / f"{session.scene.path.stem}{self._format.suffixes[0]}")
+        )
+        self.path_edit.setMinimumWidth(380)
+        self.crs_edit, self.rejected_box = QLineEdit(), QCheckBox("Include rejected objects")
+        browse = QPushButton("Browse…", autoDefault=False)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
+
+        counts = {name: count for name, count in session.project.counts().items() if count}
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        place, form = QHBoxLayout(), QFormLayout(self)
+        place.addWidget(self.path_edit)
+        place.addWidget(browse)
+        form.addRow("Objects", plain_label(listed or "None pass the thresholds.", wrap=True))
+        form.addRow("Format", self.format_box)
+        form.addRow("File", place)
+        form.addRow("CRS", self.crs_edit)
+        form.addRow("Shapes", self.shape_box)
+        form.addRow("", self.rejected_box)
+        form.addRow(self.notice)
+        form.addRow(buttons)
+        self.notice.say(*session.project.caveats())
+        self.export_button.setDefault(True)  # only now that it is in the dialog
+        self.path_edit.setFocus()
+
+        self.format_box.activated.connect(self._rename_for_format)
+        self.format_box.currentIndexChanged.connect(self._offer_crs)
+        self.path_edit.textChanged.connect(self._follow_extension)
+        browse.clicked.connect(self._browse)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self._offer_crs()
+
+    @property
+    def _format(self) -> Format:
+        return FORMATS[self.format_box.currentIndex()]
+
+    def _path(self) -> Path:
+        """With the chosen format's extension."""
+        path = self._folder / Path(self.path_edit.text().strip() or "objects").expanduser()
+        suffix = path.suffix.lower()
+        if suffix in self._format.suffixes:
+            return path
+        return (
+            path.parent
+            / f"{path.stem if suffix in _SUFFIXES else path.name}{self._format.suffixes[0]}"
+        )
+
+    def _rename_for_format(self) -> None:
+        self.path_edit.setText(str(self._path()))
+
+    def _follow_extension(self, text: str) -> None:
+        if entry := _SUFFIXES.get(Path(text.strip()).suffix.lower()):
+            self.format_box.setCurrentIndex(FORMATS.index(entry))
+
+    def _offer_crs(self) -> None:
+        placed, fixed = bool(self._placement.crs), self._format.lonlat_only
+        self.crs_edit.setEnabled(placed and not fixed)
+        if not self.crs_edit.isEnabled():
+            self.crs_edit.clear()
+        own = f"The scene's ({self._placement.crs_name}), or type a code such as EPSG:3857"
+        self.crs_edit.setPlaceholderText(
+            "None" if not placed else "WGS 84, as the format requires" if fixed else own
+        )
+
+    def _browse(self) -> None:
+        kind = f"{self._format.title} (*{self._format.suffixes[0]})"
+        options = QFileDialog.Option.DontConfirmOverwrite
+        if name := QFileDialog.getSaveFileName(
+            self, "Export", str(self._path()), kind, options=options
+        )[0]:
+            self.path_edit.setText(name)
+
+    def accept(self) -> None:
+        export = Export(
+            self._path(),
+            self._format,
+            self.crs_edit.text().strip() or None,
+            self.shape_box.currentIndex() == 1,
+        )
+        try:
+            export.check(self._placement)
+        except AlreadyExists:
+            if not confirm(self, f"{export.path.name} already exists. Replace it?", "Replace"):
+                return
+            export = replace(export, overwrite=True)
+        except SkytallyError as error:
+            self.notice.say(str(error))
+            return
+        self.export = export
+        self._settings.setValue("format", self._format.title)
+        super().accept()

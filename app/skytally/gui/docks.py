@@ -1,0 +1,64 @@
+"""The docks that hold the panels."""
+
+from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
+
+_SIDE, _BELOW = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
+AREAS = {"Detect": _SIDE, "Sweep": _SIDE, "Display": _SIDE, "Objects": _BELOW, "Review": _BELOW}
+
+
+def _blank(parent: QWidget) -> QWidget:
+    widget = QWidget(parent)
+    QHBoxLayout(widget).setContentsMargins(0, 0, 0, 0)  # or its size hint is negative
+    return widget
+
+
+class Docks(dict[str, QDockWidget]):
+    def __init__(self, window: QMainWindow) -> None:
+        super().__init__({title: QDockWidget(title, window, objectName=title) for title in AREAS})
+        self._window = window
+        window.setCorner(Qt.Corner.BottomRightCorner, _SIDE)
+        window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        window.setDockOptions(window.dockOptions() | QMainWindow.DockOption.GroupedDragging)
+        self._timer = QTimer(window, singleShot=True, interval=0)
+        self._timer.timeout.connect(self._drop_repeated_titles)
+        first: dict[Qt.DockWidgetArea, QDockWidget] = {}
+        for title, dock in self.items():
+            window.addDockWidget(AREAS[title], dock)
+            if first.setdefault(AREAS[title], dock) is not dock:
+                window.tabifyDockWidget(first[AREAS[title]], dock)
+            for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
+                signal.connect(lambda _: self._timer.start())
+
+    def hide(self) -> None:
+        for dock in self.values():
+            dock.hide()
+
+    def show(self, saved_state: QByteArray) -> None:
+        for dock in self.values():
+            dock.show()
+        if not self._window.restoreState(saved_state):
+            self["Objects"].raise_()
+            self._window.resizeDocks([self["Detect"]], [330], Qt.Orientation.Horizontal)
+            self._window.resizeDocks([self["Objects"]], [225], Qt.Orientation.Vertical)
+        self["Detect"].raise_()
+
+    def bring_up(self, title: str) -> None:
+        self[title].show()
+        self[title].raise_()
+
+    def toggle(self, title: str) -> None:
+        if self[title].visibleRegion().isEmpty():
+            self.bring_up(title)
+        else:
+            self[title].hide()
+
+    def _drop_repeated_titles(self) -> None:
+        """A tab already names its dock, and can be dragged in place of the title bar."""
+        for dock in self.values():
+            tabbed = any(other.isVisible() for other in self._window.tabifiedDockWidgets(dock))
+            if tabbed and not dock.titleBarWidget():
+                dock.setTitleBarWidget(_blank(dock))
+            elif not tabbed and (blank := dock.titleBarWidget()):
+                dock.setTitleBarWidget(None)
+                blank.deleteLater()

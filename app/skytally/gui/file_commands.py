@@ -1,0 +1,185 @@
+"""The commands that take something from a file into the open project, or out to one."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from skytally.detection.models import Model, add_model, find_model
+from skytally.errors import SkytallyError
+from skytally.export.formats import Export
+from skytally.files import written_aside
+from skytally.gui.dialogs.export import ExportDialog
+from skytally.gui.dialogs.questions import ask_for_file, ask_for_text, last_folder
+from skytally.gui.widgets import confirm, message_box
+from skytally.project.drafts import discard_draft, is_draft
+from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
+from skytally.project.store import SUFFIX
+from skytally.raster import vectors
+
+if TYPE_CHECKING:
+    from skytally.gui.workspace import Workspace
+
+ONE_CLASS = "(one class for all boxes)"
+
+
+class FileCommands:
+    def __init__(self, workspace: "Workspace", window: QWidget, settings: QSettings) -> None:
+        self._workspace, self._window, self._settings = workspace, window, settings
+        self._session = workspace.session
+        self.worker = self._session.new_worker()
+
+    def save_as(self) -> None:
+        project = self._session.project
+        former = project.path
+        if path := self._ask_where("Save the project", "Skytally project", SUFFIX):
+            self._session.edit(lambda project: project.save_as(path, overwrite=True))
+            if former and project.path != former:
+                discard_draft(former)
+                self._workspace.renamed.emit()
+                self._session.said.emit(
+                    f"Saved as {path.name}. Every edit is now saved there as you make it."
+                )
+
+    def save(self) -> None:
+        if is_draft(self._session.project.path):
+            self.save_as()
+        else:
+            self._session.said.emit("Every edit is saved as you make it.")
+
+    def export(self) -> None:
+        dialog = ExportDialog(
+            self._session, self._settings, last_folder(self._settings), self._window
+        )
+        if dialog.exec():
+            self._settings.setValue("folder", str(dialog.export.path.parent))
+            self.write(dialog.export, dialog.rejected_box.isChecked())
+        dialog.deleteLater()
+
+    def write(self, export: Export, rejected: bool) -> None:
+        sheet = self._session.project.sheet(rejected=rejected)
+        self._session.said.emit(f"Exporting {len(sheet):,} objects…")
+        self.worker.submit(
+            partial(export.write, sheet), partial(self._exported, export.path, len(sheet))
+        )
+
+    def _exported(self, path: Path, count: int, remarks: list[str]) -> None:
+        self._session.said.emit(f"Exported {count:,} objects to {path}.")
+        if remarks:
+            message_box(self._window, QMessageBox.Icon.Warning, "\n".join(remarks)).open()
+
+    def export_picture(self) -> None:
+        if path := self._ask_where("Save the view", "PNG picture", ".png"):
+            picture = self._workspace.canvas.viewport().grab().toImage()
+
+            def write() -> None:
+                with written_aside(path) as draft:
+                    if not picture.save(str(draft)):
+                        raise SkytallyError(f"Cannot write {path}.")
+
+            self.worker.submit(
+                write, lambda _: self._session.said.emit(f"Saved the view as {path}.")
+            )
+
+    def import_boxes(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "Import boxes", "Vector files", vectors.SUFFIXES
+        ):
+            self.read_boxes(path)
+
+    def read_boxes(self, path: Path, **answers: str) -> None:
+        def unclear(error: Exception) -> None:
+            if isinstance(error, ClassFieldUnclear):
+                field = ask_for_text(
+                    self._window,
+                    "Import boxes",
+                    "Which field holds the class?",
+                    choices=[*error.choices, ONE_CLASS],
+                    free=False,
+                )
+                if field == ONE_CLASS:
+                    if name := self._workspace.ask_for_class("Import boxes"):
+                        self.read_boxes(path, **answers, class_name=name)
+                elif field:
+                    self.read_boxes(path, **answers, class_field=field)
+            elif layer := self._which_layer(error):
+                self.read_boxes(path, layer=layer)
+
+        self.worker.submit(
+            partial(read_boxes, path, self._session.project.placement, **answers),
+            self._take_boxes,
+            unclear,
+        )
+
+    def _take_boxes(self, boxes: Boxes) -> None:
+        ids = self._session.edit(lambda project: project.import_boxes(boxes))
+        if ids is not None:
+            self._session.said.emit(boxes.outcome(ids, self._session.counted))
+
+    def load_area(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "Area of interest", "Vector files", vectors.SUFFIXES
+        ):
+            self._read_area(path, None)
+
+    def _read_area(self, path: Path, layer: str | None) -> None:
+        def unclear(error: Exception) -> None:
+            if chosen := self._which_layer(error):
+                self._read_area(path, chosen)
+
+        work = partial(vectors.read_area, path, self._session.project.placement, layer)
+        self.worker.submit(
+            work, lambda area: self._session.edit(lambda project: project.set_area(area)), unclear
+        )
+
+    def _which_layer(self, error: Exception) -> str | None:
+        if isinstance(error, vectors.SeveralLayers) and error.choices:
+            return ask_for_text(
+                self._window, "Layer", "Which layer?", choices=error.choices, free=False
+            )
+        self._session.failed.emit(error)
+        return None
+
+    def add_model(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "Add a model", "ONNX models", [".onnx"]
+        ):
+            self.worker.submit(partial(find_model, path), self._install)
+
+    def _install(self, model: Model) -> None:
+        resolution = model.card.resolution
+        question = f"What pixel size, in metres, was {model.card.id} trained on? Scenes are resampled to it."
+        while not (resolution and 1e-3 <= resolution <= 1e4):
+            answer = ask_for_text(self._window, "Add a model", question, text="0.3")
+            if answer is None:
+                return
+            with suppress(ValueError):
+                resolution = float(answer.removesuffix("m").replace(",", "."))
+        self.worker.submit(
+            partial(add_model, model, resolution),
+            lambda added: self._workspace.models.reload(added.card.id),
+        )
+
+    def _ask_where(self, title: str, kind: str, suffix: str) -> Path | None:
+        offered = last_folder(self._settings) / f"{self._session.scene.path.stem}{suffix}"
+        options = (
+            QFileDialog.Option.DontConfirmOverwrite
+        )  # it would not know of the added extension
+        name, _ = QFileDialog.getSaveFileName(
+            self._window, title, str(offered), f"{kind} (*{suffix})", options=options
+        )
+        if not name:
+            return None
+        path = Path(name if name.lower().endswith(suffix) else name + suffix)
+        if path.exists() and path.samefile(self._session.scene.path):
+            self._session.failed.emit(SkytallyError(f"{path.name} is the scene itself."))
+            return None
+        if path.exists() and not confirm(
+            self._window, f"{path.name} already exists. Replace it?", "Replace"
+        ):
+            return None
+        self._settings.setValue("folder", str(path.parent))
+        return path

@@ -1,0 +1,34 @@
+"""Starts the application."""
+
+import signal
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from skytally.errors import SkytallyError
+from skytally.folders import RESOURCES
+from skytally.gui.window import MainWindow
+
+
+def launch(path: Path | None, detect: bool = False) -> int:
+    application = QApplication(["skytally"])
+    application.setApplicationName("Skytally")
+    application.setWindowIcon(QIcon(str(RESOURCES / "skytally.svg")))
+    window = MainWindow()
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        window.complain(error)
+        if not isinstance(error, SkytallyError):
+            sys.__excepthook__(kind, error, trace)
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # safe, since every edit is already on disk
+    window.show()
+    if path:
+        window.open_path(path, detect)
+    return application.exec()

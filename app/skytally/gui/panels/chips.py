@@ -1,0 +1,35 @@
+"""A chip: the picture of one object, turned so that its long axis lies level."""
+
+import math
+
+import cv2
+import numpy as np
+
+from skytally.geometry.boxes import Floats, to_boxes, to_corners
+from skytally.geometry.tiling import enclosing
+from skytally.gui.canvas.imagery import to_rgba
+from skytally.raster.scene import Scene
+from skytally.raster.stretch import Bytes, Stretch
+
+SURROUNDINGS = 1.7
+FEWEST_PIXELS = 36
+
+
+def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tuple[Bytes, Floats]:
+    """RGBA pixels, `side` square, and the box's length and width in them."""
+    shape = scene.placement.pixel_shape
+    x, y, length, width, angle = to_boxes(corners[None] * shape)[0]
+    angle -= np.pi * (angle > np.pi / 2)  # the lesser turn, so that shadows fall much as on the map
+    span = max(length * SURROUNDINGS, FEWEST_PIXELS)
+    frame = to_corners(np.array([[x, y, span, span, angle]]))[0] / shape
+    source = enclosing(*frame.min(axis=0), *frame.max(axis=0)).clipped(scene.extent)
+    size = np.array([length, width]) * side / span
+    if source.is_empty:
+        return np.zeros((side, side, 4), np.uint8), size
+    step = max(1.0, span / side)
+    columns, rows = math.ceil(source.width / step), math.ceil(source.height / step)
+    pixels = to_rgba(scene.read(source, columns, rows), stretch)
+    read = (frame[:3] - source[:2]) * [columns / source.width, rows / source.height] - 0.5
+    chip = np.array([[0, 0], [side, 0], [side, side]]) - 0.5
+    warp = cv2.getAffineTransform(read.astype(np.float32), chip.astype(np.float32))
+    return np.asarray(cv2.warpAffine(pixels, warp, (side, side), flags=cv2.INTER_CUBIC)), size

@@ -1,0 +1,113 @@
+"""Bands and contrast for the eye. The model never sees these."""
+
+import numpy as np
+import pyqtgraph as pg
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QFormLayout, QPushButton, QSlider, QVBoxLayout, QWidget
+
+from skytally.gui.canvas.imagery import Imagery
+from skytally.gui.dialogs.scene_settings import BandPicker
+from skytally.gui.session import Session
+from skytally.gui.widgets import plain_label
+from skytally.raster.scene import Scene
+from skytally.raster.stretch import Stretch
+
+_BAND_COLOURS = ("#d55e00", "#009e73", "#0072b2")
+# The axis runs from the model's black point, 0, to its white point, 1, and a little beyond.
+_EDGES = np.linspace(-0.125, 1.375, 97)
+
+
+class DisplayPanel(QWidget):
+    def __init__(self, session: Session, imagery: Imagery) -> None:
+        super().__init__()
+        self._session, self._imagery, self._worker = session, imagery, session.new_worker()
+        self._scene: Scene | None = None  # once its statistics have been read
+        self._plot: pg.PlotWidget | None = None
+        self.bands = BandPicker(session.scene)
+        self.brightness = QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=100)
+        self.levels = pg.LinearRegionItem(
+            (0, 1),
+            brush=(128, 128, 128, 40),
+            pen=pg.mkPen("#888", width=3),
+            bounds=(_EDGES[0], _EDGES[-1]),
+            swapMode="block",
+        )
+        self.reset_button = QPushButton("Reset")
+
+        form, self._layout = QFormLayout(), QVBoxLayout(self)
+        form.addRow("Bands", self.bands)
+        form.addRow("Brightness", self.brightness)
+        self._layout.addWidget(
+            plain_label(
+                "Drag the histogram's edges to set black and white. Results never change.",
+                wrap=True,
+                quiet=True,
+            )
+        )
+        self._layout.addLayout(form)
+        self._layout.addWidget(self.reset_button)
+        self._layout.addStretch()
+
+        self.bands.changed.connect(self._load)
+        self.levels.sigRegionChanged.connect(self._restyle)
+        self.brightness.valueChanged.connect(self._restyle)
+        self.reset_button.clicked.connect(self._reset)
+        session.scene_changed.connect(self._reset)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        if self._plot is None:  # made late, as most users never open this panel
+            self._plot = pg.PlotWidget(background=None, enableMenu=False)
+            self._plot.setFixedHeight(130)
+            self._plot.setMouseEnabled(False, False)
+            self._plot.hideButtons()
+            self._plot.getPlotItem().showAxes(False)
+            self._layout.insertWidget(1, self._plot)
+            self._load()
+
+    def _reset(self) -> None:
+        self._scene = None
+        self.bands.show_bands(self._session.scene.bands.indexes)
+        self.levels.setRegion((0, 1))
+        self.brightness.setValue(0)
+        self._load()
+
+    def _load(self) -> None:
+        own, bands = self._session.scene, self.bands.chosen()
+
+        def read() -> tuple[Scene, list[np.ndarray]]:
+            scene = (
+                own
+                if bands == own.bands.indexes
+                else Scene(own.path, replace(own.options, bands=bands))
+            )
+            planes = zip(scene.samples, scene.stretch.low, scene.stretch.high, strict=True)
+            return scene, [
+                np.histogram((v - low) / (high - low), _EDGES)[0] for v, low, high in planes
+            ]
+
+        self._worker.replace(read, self._loaded)
+
+    def _loaded(self, result: tuple[Scene, list[np.ndarray]]) -> None:
+        self._scene, histograms = result
+        if self._plot is not None:
+            self._plot.clear()
+            for counts, colour in zip(
+                histograms, _BAND_COLOURS if len(histograms) == 3 else ["#888"], strict=True
+            ):
+                self._plot.plot(_EDGES, np.sqrt(counts), stepMode="center", pen=pg.mkPen(colour))
+            self._plot.addItem(self.levels)
+        self._restyle()
+
+    def _restyle(self) -> None:
+        if self._scene is None:
+            return
+        base, (black, white) = self._scene.stretch, self.levels.getRegion()
+        low, span = np.array(base.low), np.subtract(base.high, base.low)
+        points = (
+            tuple((low + share * span).tolist()) for share in (black, max(white, black + 0.01))
+        )
+        self._imagery.restyle(
+            self._scene, Stretch(*points, base.gamma * 3 ** (-self.brightness.value() / 100))
+        )

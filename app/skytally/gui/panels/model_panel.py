@@ -1,0 +1,102 @@
+"""Choose the model and the device, and run."""
+
+import html
+
+from PySide6.QtCore import QSettings, Signal
+from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from skytally.detection.devices import DEVICES
+from skytally.detection.models import DEFAULT_MODEL, Model, list_models
+from skytally.detection.scale import choose_scale
+from skytally.errors import SkytallyError
+from skytally.gui.runner import Runner
+from skytally.gui.session import Session
+from skytally.gui.widgets import Notice, plain_label
+
+
+class ModelPanel(QWidget):
+    run_asked = Signal(bool)  # whether just the view
+
+    def __init__(self, session: Session, runner: Runner, settings: QSettings) -> None:
+        super().__init__()
+        self._session, self._runner, self._settings = session, runner, settings
+        self._models: list[Model] = []
+        self._problems: list[str] = []
+        self.model_box, self.device_box = QComboBox(), QComboBox()
+        self.model_box.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        for label, device in zip(("Automatic", "CPU", "NVIDIA GPU (CUDA)"), DEVICES, strict=True):
+            self.device_box.addItem(label, device)
+        self.facts, self.notice = plain_label(wrap=True, quiet=True), Notice()
+        self.run_button, self.view_button, self.cancel_button = map(
+            QPushButton, ("Run", "Run on view", "Cancel")
+        )
+        self.run_button.setDefault(True)
+
+        form, buttons, layout = QFormLayout(), QHBoxLayout(), QVBoxLayout(self)
+        form.addRow("Model", self.model_box)
+        form.addRow(self.facts)
+        form.addRow("Device", self.device_box)
+        for button in (self.run_button, self.view_button, self.cancel_button):
+            buttons.addWidget(button)
+        layout.addLayout(form)
+        layout.addLayout(buttons)
+        layout.addWidget(self.notice)
+        layout.setContentsMargins(0, 0, 0, 0)
+
+        runs = session.project.runs
+        self.reload(runs[-1].model if runs else str(settings.value("model", DEFAULT_MODEL)))
+        self.model_box.currentIndexChanged.connect(self._model_chosen)
+        self.run_button.clicked.connect(lambda: self.run_asked.emit(False))
+        self.view_button.clicked.connect(lambda: self.run_asked.emit(True))
+        self.cancel_button.clicked.connect(runner.cancel)
+        for signal in (runner.state_changed, session.scene_changed, session.changed):
+            signal.connect(self._refresh)
+
+    @property
+    def model(self) -> Model:
+        return self._models[self.model_box.currentIndex()]
+
+    def reload(self, chosen: str) -> None:
+        self._models, self._problems = list_models()
+        self.model_box.blockSignals(True)
+        self.model_box.clear()
+        self.model_box.addItems([model.card.id for model in self._models])
+        self.model_box.setCurrentIndex(max(0, self.model_box.findText(chosen)))
+        self.model_box.blockSignals(False)
+        self._model_chosen()
+
+    def _model_chosen(self) -> None:
+        card = self.model.card
+        self._settings.setValue("model", card.id)
+        facts = card.facts()
+        if len(card.classes) > 8:
+            facts["Finds"] = f"{', '.join(card.class_names[:6])} and {len(card.classes) - 6} more"
+        self.facts.setText("\n".join(f"{label}: {text}" for label, text in facts.items()))
+        self.model_box.setToolTip(
+            f"<p>{html.escape(card.summary)}</p><p>{html.escape(card.credit)}</p>"
+        )
+        self._refresh()
+
+    def _refresh(self) -> None:
+        running, scene = self._runner.running, self._session.scene
+        for widget in (self.run_button, self.view_button, self.model_box, self.device_box):
+            widget.setEnabled(not running)
+        self.cancel_button.setEnabled(running)
+        self.run_button.setText(
+            "Run on area" if self._session.project.ledger.records["area"] else "Run"
+        )
+        try:
+            warning = choose_scale(scene, self.model.card).warning
+        except SkytallyError as error:
+            asks = scene.placement.pixel_size is None
+            warning = (
+                "Run will ask for its pixel size."
+                if asks
+                else str(error).replace(str(scene.path), "The scene")
+            )
+        past = [] if running else self._session.project.caveats()
+        self.notice.say(
+            *dict.fromkeys([*scene.remarks, warning, *past, self._runner.advice, *self._problems])
+        )

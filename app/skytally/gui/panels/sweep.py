@@ -1,0 +1,187 @@
+"""The sweep for misses: the scene cell by cell, with an overview of what has been checked."""
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSize, Signal
+from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+
+from skytally.geometry.tiling import Rect
+from skytally.gui.canvas.canvas import CELL_COLOUR, Canvas
+from skytally.gui.canvas.viewport import Viewport
+from skytally.gui.widgets import plain_label
+from skytally.project import coverage
+from skytally.raster.scene import Bounds
+
+CHECKED_COLOUR = QColor(0, 200, 140, 130)
+
+
+def _rect(bounds: Bounds) -> QRectF:
+    left, top, right, bottom = bounds
+    return QRectF(left, top, right - left, bottom - top)
+
+
+class Overview(QWidget):
+    picked = Signal(object)  # a scene pixel
+
+    def __init__(self, canvas: Canvas, cells: list[Rect]) -> None:
+        super().__init__()
+        self._canvas, self._cells = canvas, cells
+        self.current: int | None = None
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        for signal in (canvas.moved, canvas.imagery.backdrop_changed, canvas.session.changed):
+            signal.connect(self.update)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(160, 160)
+
+    @property
+    def view(self) -> Viewport:
+        placement, size = (
+            self._canvas.session.scene.placement,
+            np.array([self.width(), self.height()], float),
+        )
+        scale = (
+            placement.pixel_shape
+            * (size / np.abs(2 * placement.centre * placement.pixel_shape)).min()
+        )
+        return Viewport(scale, size / 2 - placement.centre * scale, size)
+
+    def paintEvent(self, _: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setTransform(self.view.transform)
+            self._canvas.imagery.backdrop.paint(painter)
+            for cell in self._canvas.session.project.checked_cells:
+                if 0 <= cell < len(self._cells):
+                    painter.fillRect(_rect(self._cells[cell]), CHECKED_COLOUR)
+            painter.setClipRect(_rect(self._canvas.session.scene.extent))
+            painter.setPen(QPen(QColor("white"), 0))
+            painter.drawRect(_rect(self._canvas.view.bounds))
+            if self.current is not None:
+                pen = QPen(CELL_COLOUR, 2)
+                pen.setCosmetic(True)
+                painter.setPen(pen)
+                painter.drawRect(_rect(self._cells[self.current]))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.picked.emit(self.view.to_scene(np.array(event.position().toTuple())))
+
+
+class SweepPanel(QWidget):
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__()
+        self._canvas, self._session = canvas, canvas.session
+        self._cells = coverage.sweep_cells(self._session.project.scene)
+        self._order: list[int] = []
+        self._ordered_for: object = None
+        self.overview, self.progress = Overview(canvas, self._cells), plain_label()
+        self.check_button, self.uncheck_button = QPushButton(), QPushButton("Uncheck")
+        previous, following = QPushButton("Previous"), QPushButton("Next")
+
+        buttons, layout = QGridLayout(), QVBoxLayout(self)
+        buttons.addWidget(self.check_button, 0, 0, 1, 3)
+        for column, button in enumerate((previous, following, self.uncheck_button)):
+            buttons.addWidget(button, 1, column)
+        layout.addWidget(
+            plain_label(
+                "Look over each cell, and draw what the model missed.", wrap=True, quiet=True
+            )
+        )
+        layout.addWidget(self.progress)
+        layout.addLayout(buttons)
+        layout.addWidget(self.overview, 1)
+
+        self.check_button.clicked.connect(self.check)
+        self.uncheck_button.clicked.connect(self.uncheck)
+        previous.clicked.connect(lambda: self.step(-1))
+        following.clicked.connect(lambda: self.step(1))
+        self.overview.picked.connect(self._pick)
+        self._session.changed.connect(self._refresh)
+
+    @property
+    def current(self) -> int | None:
+        return self.overview.current
+
+    def check(self) -> None:
+        """Mark the cell in view, if there is one, and go to the next that is not marked."""
+        order, cell = self._cells_to_sweep(), self.current
+        if cell is not None:
+            if not self._in_view(cell):
+                self._go(cell)  # nobody vouches for ground that they cannot see
+                return
+            self._session.edit(lambda project: project.mark_checked([cell]))
+        start, checked = (
+            order.index(cell) if cell in order else 0,
+            self._session.project.checked_cells,
+        )
+        self._go(next((c for c in order[start:] + order[:start] if c not in checked), None))
+        if self.current is None:
+            self._session.said.emit("Every cell has been checked.")
+
+    def uncheck(self) -> None:
+        if (cell := self.current) is not None:
+            self._session.edit(lambda project: project.mark_checked([cell], False))
+
+    def step(self, by: int) -> None:
+        order = self._cells_to_sweep()
+        self._go(
+            order[(order.index(self.current) + by) % len(order)]
+            if self.current in order
+            else order[0]
+        )
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._refresh()
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self._canvas.outline_cell(None)
+
+    def _in_view(self, cell: int) -> bool:
+        return _rect(self._canvas.view.bounds).intersects(_rect(self._cells[cell]))
+
+    def _pick(self, point: np.ndarray) -> None:
+        bounds = np.array(self._cells)
+        for cell in np.flatnonzero(
+            ((bounds[:, :2] <= point) & (point < bounds[:, 2:])).all(axis=1)
+        ):
+            self._go(int(cell))
+
+    def _go(self, cell: int | None) -> None:
+        self.overview.current = cell
+        if cell is not None:
+            # Every cell at one zoom, the narrow ones at the edge too, so that sizes stay familiar.
+            middle, reach = (
+                np.reshape(self._cells[cell], (2, 2)).mean(axis=0),
+                self._session.project.scene.cell / 2,
+            )
+            self._canvas.fit((*(middle - reach), *(middle + reach)))
+            self._canvas.setFocus()
+        self._refresh()
+
+    def _cells_to_sweep(self) -> list[int]:
+        project = self._session.project
+        runs, area = project.runs, project.area
+        if (runs, area) != self._ordered_for:
+            self._ordered_for = runs, area
+            self._order = coverage.sweep_order(project.scene, area or coverage.surveyed(runs)) or [
+                0
+            ]
+        return self._order
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        order, checked, cell = (
+            self._cells_to_sweep(),
+            self._session.project.checked_cells,
+            self.current,
+        )
+        done = len(checked.intersection(order))
+        self.progress.setText(
+            f"{done:,} of {len(order):,} cells checked ({100 * done // len(order)}%)"
+        )
+        self.check_button.setText(
+            "Start the sweep (C)" if cell is None else "Checked, go to the next (C)"
+        )
+        self.uncheck_button.setEnabled(cell in checked)
+        self._canvas.outline_cell(None if cell is None else self._cells[cell])
+        self.overview.update()

@@ -1,0 +1,112 @@
+"""A detection run: tiles are searched in a worker thread, and committed in batches on this one."""
+
+import time
+from queue import SimpleQueue
+
+import shapely
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from skytally.detection.models import Model
+from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Floats
+from skytally.gui.session import Session
+from skytally.project.merge import RunRecorder
+
+BATCH_MS = 150
+
+
+class Runner(QObject):
+    state_changed = Signal()
+    progressed = Signal(int, int, float)  # tiles done, tiles in all, seconds left
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.running = False
+        self.device: str | None = None
+        self.advice: str | None = None
+        self._session, self._worker = session, session.new_worker()
+        self._pipeline: Pipeline | None = None
+        self._recorder: RunRecorder | None = None
+        self._results: SimpleQueue[TileResult] = SimpleQueue()
+        self._cancelled, self._done, self._began = False, 0, 0.0
+        self._timer = QTimer(self, interval=BATCH_MS)
+        self._timer.timeout.connect(self._commit)
+
+    def start(
+        self, model: Model, device: str, area: shapely.Geometry | None, centre: Floats
+    ) -> None:
+        if self.running:
+            return
+        scene = self._session.scene
+
+        def prepare() -> Pipeline:
+            scene.require_pixels()
+            _ = model.sha256
+            return Pipeline(scene, model, device=device, area=area, start_at=centre.tolist())
+
+        self.running, self._cancelled, self._done = True, False, 0
+        self._results = SimpleQueue()
+        self._worker.submit(prepare, self._search, self._end)
+        self.state_changed.emit()
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._pipeline:
+            self._pipeline.stop()
+
+    def close(self) -> None:
+        """Stop, and keep what has been found."""
+        self.cancel()
+        self._timer.stop()
+        self._worker.close()
+        self._commit()
+
+    def _search(self, pipeline: Pipeline) -> None:
+        if self._cancelled:
+            self._end()
+            return
+        self._pipeline, self._began = pipeline, time.monotonic()
+        self._recorder = RunRecorder(self._session.project.ledger, pipeline)
+        self.device, self.advice = pipeline.runtime.device, pipeline.advice
+
+        def search() -> None:
+            for result in pipeline:
+                self._results.put(result)
+
+        self._worker.submit(search, self._end, self._end)
+        self._timer.start()
+        self.state_changed.emit()
+
+    def _commit(self, last: bool = False) -> None:
+        batch = [self._results.get() for _ in range(self._results.qsize())]
+        if not (self._recorder and self._pipeline and (batch or (last and self._done))):
+            return
+        self._done += len(batch)
+        total = len(self._pipeline)
+        try:
+            self._recorder.add(
+                batch, finished=self._done == total and not self._pipeline.skipped_any
+            )
+        except SkytallyError as error:
+            self._recorder = None
+            self.cancel()
+            self._session.failed.emit(error)
+        self._session.refresh()
+        pace = (time.monotonic() - self._began) / self._done
+        self.progressed.emit(self._done, total, pace * (total - self._done))
+
+    def _end(self, error: Exception | None = None) -> None:
+        self._timer.stop()
+        self._commit(last=True)
+        self._pipeline = self._recorder = None
+        self.running = False
+        self.state_changed.emit()
+        if error:
+            self._session.failed.emit(error)
+        elif self._cancelled:
+            self._session.said.emit(
+                "Cancelled. What was found is kept; hatched ground was not searched."
+            )
+        else:
+            self._session.said.emit(f"Searched in {time.monotonic() - self._began:.1f} s.")

@@ -1,0 +1,102 @@
+"""One open project, with what the window adds to it: the selection, and what is shown."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Flags, Indices
+from skytally.gui.background import Worker
+from skytally.project.objects import REJECTED, Objects
+from skytally.project.project import Project
+from skytally.raster.scene import Scene
+
+T = TypeVar("T")
+
+
+class Session(QObject):
+    changed = Signal()  # objects, thresholds or what is shown
+    selected = Signal(object)  # carries the widget that made the selection
+    scene_changed = Signal()
+    wants_to_show = Signal(object)  # ids for the map to bring into view
+    failed = Signal(Exception)
+    said = Signal(str)
+
+    def __init__(self, project: Project, scene: Scene, parent: QObject) -> None:
+        super().__init__(parent)
+        self.project, self.scene = project, scene
+        self.selection: Indices = np.empty(0, np.intp)  # the last one carries the handles
+        self.hidden_classes: set[str] = set()
+        self.shows_rejected = False
+        self.trial_thresholds: dict[str, float] = {}  # while a slider is held
+        self._workers: list[Worker] = []
+        self._replaced_scenes: list[Scene] = []
+        self.refresh()
+
+    counted: Flags
+    shown: Flags
+
+    @property
+    def objects(self) -> Objects:
+        return self.project.ledger.objects
+
+    def new_worker(self) -> Worker:
+        worker = Worker(self)
+        worker.failed.connect(self.failed)
+        self._workers.append(worker)
+        return worker
+
+    @property
+    def busy(self) -> bool:
+        return any(worker.busy for worker in self._workers)
+
+    def edit(self, action: Callable[[Project], T]) -> T | None:
+        """Change the project and tell the window, or tell the user why not."""
+        try:
+            return action(self.project)
+        except SkytallyError as error:
+            self.failed.emit(error)
+            return None
+        finally:
+            self.refresh()
+
+    def edit_selection(self, action: Callable[[Project, Indices], T]) -> T | None:
+        if not len(self.selection):
+            self.said.emit("Select a box first.")
+            return None
+        return self.edit(lambda project: action(project, self.selection))
+
+    def refresh(self) -> None:
+        self.shown = self.counted = self.project.counted(self.trial_thresholds)
+        if self.shows_rejected:
+            self.shown = self.shown | (self.objects.states == REJECTED)
+        if self.hidden_classes:
+            visible = np.array(
+                [name not in self.hidden_classes for name in self.project.class_table]
+            )
+            self.shown = self.shown & visible[self.objects.classes]
+        # Nothing out of sight stays selected, so that no key changes it unseen.
+        still = self.selection[self.shown[self.selection]]
+        lost, self.selection = len(still) < len(self.selection), still
+        self.changed.emit()
+        if lost:
+            self.selected.emit(self)
+
+    def select(self, ids: Iterable[int] | Indices, source: QObject | None = None) -> None:
+        self.selection = np.array(ids if isinstance(ids, np.ndarray) else list(ids), np.intp)
+        self.selected.emit(source)
+
+    def use_scene(self, scene: Scene) -> None:
+        self.project.link_scene(scene)
+        self._replaced_scenes.append(self.scene)  # a worker may still be reading it
+        self.scene = scene
+        self.scene_changed.emit()
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+        for scene in (self.scene, *self._replaced_scenes):
+            scene.close()
+        self.project.close()

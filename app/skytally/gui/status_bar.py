@@ -1,0 +1,74 @@
+"""The status bar's read-outs for one open project."""
+
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+
+from skytally.geometry.boxes import Floats
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.runner import Runner
+from skytally.gui.widgets import plain_label
+from skytally.raster.placement import LONLAT, Placement, parse_crs
+
+
+def position_text(placement: Placement, pixel: Floats) -> str:
+    x, y = placement.to_map(pixel)
+    if not placement.crs:
+        return f"{x:,.1f}, {y:,.1f}"
+    longitude, latitude = placement.to_map(pixel, LONLAT)
+    longitude = (longitude + 180) % 360 - 180
+    degrees = f"{abs(latitude):.6f}° {'NS'[bool(latitude < 0)]}, {abs(longitude):.6f}° {'EW'[bool(longitude < 0)]}"
+    return degrees if parse_crs(placement.crs).is_geographic else f"{x:.1f}, {y:.1f}  ({degrees})"
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Readouts(QWidget):
+    def __init__(self, canvas: Canvas, runner: Runner) -> None:
+        super().__init__()
+        self._session, self._runner = canvas.session, runner
+        self.progress, self.position, self.scene, self.device = (
+            QProgressBar(),
+            plain_label(),
+            plain_label(quiet=True),
+            plain_label(),
+        )
+        self.progress.setFixedSize(190, self.fontMetrics().height() + 2)
+        self.setMinimumHeight(self.progress.height())  # or the map jumps when a run starts
+        self.scene.setMaximumWidth(330)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 4, 0)
+        layout.setSpacing(14)
+        for widget in (self.progress, self.position, self.scene, self.device):
+            layout.addWidget(widget)
+        canvas.hovered.connect(self._show_position)
+        runner.progressed.connect(self._show_progress)
+        runner.state_changed.connect(self._show_state)
+        self._session.scene_changed.connect(self._show_state)
+        self._show_state()
+
+    def _show_position(self, pixel: Floats) -> None:
+        self.position.setText(position_text(self._session.scene.placement, pixel))
+
+    def _show_progress(self, done: int, total: int, seconds_left: float) -> None:
+        self.progress.setRange(0, total)
+        self.progress.setValue(done)
+        self.progress.setFormat(f"%p%, {duration_text(seconds_left)} left")
+
+    def _show_state(self) -> None:
+        self.progress.setRange(0, 0)
+        self.progress.setVisible(self._runner.running)
+        self.device.setText(self._runner.device or "")
+        placement = self._session.scene.placement
+        size = placement.pixel_size
+        sides = (
+            "unknown"
+            if size is None
+            else " × ".join(
+                dict.fromkeys(f"{side:.3g}" if side >= 100 else f"{side:.2f}" for side in size)
+            )
+            + " m"
+        )
+        self.scene.setText(f"Pixel {sides} · {placement.crs_name}")

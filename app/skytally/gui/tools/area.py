@@ -1,0 +1,74 @@
+"""Draw the area of interest."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from PySide6.QtGui import QPainter
+
+from skytally.geometry.boxes import Floats
+from skytally.gui.canvas.ground import AREA_COLOUR
+from skytally.gui.canvas.viewport import Viewport
+from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
+
+if TYPE_CHECKING:
+    from skytally.gui.canvas.canvas import Canvas
+
+
+class AreaTool(Tool):
+    hint = "Drag a rectangle, or click corners and press Enter. Begin with Ctrl held to cut a hole."
+
+    def __init__(self, canvas: "Canvas") -> None:
+        super().__init__(canvas)
+        self._corners: list[Floats] = []
+        self._cursor = np.zeros(2)
+        self._cuts = self._first_press = False
+
+    def press(self, point: Floats, modifiers: Modifiers) -> None:
+        self._first_press = not self._corners
+        if self._first_press:
+            self._cuts = bool(modifiers & Modifiers.ControlModifier)
+        self._corners.append(point)
+        self._cursor = point
+
+    def move(self, point: Floats) -> bool:
+        self._cursor = point
+        return bool(self._corners)
+
+    def release(self, point: Floats) -> None:
+        if self._first_press and self.is_drag(self._corners[0], point):
+            self._cursor = point
+            self._corners = list(self._outline())
+            self.finish()
+        self._first_press = False
+
+    def finish(self) -> bool:
+        if len(self._corners) < 3:
+            return False
+        drawn = shapely.make_valid(
+            shapely.Polygon(self._corners), method="structure", keep_collapsed=False
+        )
+        self.abandon()
+        whole, area = shapely.box(*self.session.scene.extent), self.session.project.area
+        area = (
+            (area or whole) - drawn if self._cuts else ((area | drawn) if area else drawn) & whole
+        )
+        if area.area:
+            self.session.edit(lambda project: project.set_area(area))
+        else:
+            self.session.said.emit("That would leave nothing of the scene to search.")
+        return True
+
+    def abandon(self) -> bool:
+        corners, self._corners, self._first_press = self._corners, [], False
+        return bool(corners)
+
+    def paint(self, painter: QPainter, view: Viewport) -> None:
+        if self._corners:
+            paint_sketch(painter, view.to_screen(self._outline()), AREA_COLOUR)
+
+    def _outline(self) -> Floats:
+        if self._first_press:
+            (left, top), (right, bottom) = self._corners[0], self._cursor
+            return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+        return np.array([*self._corners, self._cursor])

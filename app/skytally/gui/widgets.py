@@ -1,0 +1,75 @@
+"""Small pieces that several panels share."""
+
+import re
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
+from PySide6.QtWidgets import QLabel, QMessageBox, QWidget
+
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Floats
+from skytally.raster.stretch import Bytes
+
+
+def plain_label(text: str = "", *, wrap: bool = False, quiet: bool = False) -> QLabel:
+    """Qt would otherwise read a class named `<b>` as markup."""
+    label = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    label.setText(text)
+    if quiet:
+        label.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+    return label
+
+
+class Notice(QLabel):
+    """A warning that takes no room while it is empty."""
+
+    def __init__(self) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setStyleSheet("background: #fff1c2; color: #4a3800; border-radius: 3px; padding: 5px")
+        self.hide()
+
+    def say(self, *lines: str | None) -> None:
+        self.setText("\n".join(without_flags(line) for line in lines if line))
+        self.setVisible(bool(self.text()))
+
+
+def without_flags(message: str) -> str:
+    """Messages name the command line's option in brackets, which means nothing here."""
+    return re.sub(r" \(--[\w-]+\)", "", message)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, SkytallyError):
+        return without_flags(str(error))
+    return f"Something unexpected went wrong ({type(error).__name__}: {error})."
+
+
+def message_box(parent: QWidget | None, icon: QMessageBox.Icon, text: str) -> QMessageBox:
+    box = QMessageBox(icon, "Skytally", text, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return box
+
+
+def confirm(parent: QWidget, question: str, verb: str) -> bool:
+    box = message_box(parent, QMessageBox.Icon.Question, question)
+    box.addButton(verb, QMessageBox.ButtonRole.AcceptRole)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    return box.exec() != QMessageBox.StandardButton.Cancel
+
+
+def swatch(colour: str) -> QIcon:
+    pixmap = QPixmap(14, 14)
+    pixmap.fill(QColor(colour))
+    return QIcon(pixmap)
+
+
+def to_image(pixels: Bytes) -> QImage:
+    """From (H, W, 4) RGBA."""
+    data = np.ascontiguousarray(pixels)
+    return QImage(data.data, data.shape[1], data.shape[0], QImage.Format.Format_RGBA8888).copy()
+
+
+def to_polygon(points: Floats) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in points.tolist()])

@@ -1,0 +1,224 @@
+"""The main window: it wires the parts together, and swaps them when another project opens."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QShowEvent
+from PySide6.QtWidgets import (
+    QMainWindow,
+    QMessageBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from skytally.folders import SAMPLE, user_folder
+from skytally.gui.dialogs.questions import ask_for_file
+from skytally.gui.docks import Docks
+from skytally.gui.menus import Menus
+from skytally.gui.opening import Opener
+from skytally.gui.welcome import DraftBar, Welcome
+from skytally.gui.widgets import describe, message_box
+from skytally.gui.workspace import Workspace
+from skytally.project.drafts import discard_draft, is_draft
+from skytally.project.project import Project
+from skytally.project.store import SUFFIX
+from skytally.raster import dataset, vectors
+from skytally.raster.scene import Scene
+
+RECENT_COUNT = 10
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__(acceptDrops=True)
+        self.settings = QSettings(
+            str(user_folder("settings.ini")), QSettings.Format.IniFormat, self
+        )
+        self.workspace: Workspace | None = None
+        self._detect_on: Path | None = None
+        self.opener, self.welcome, self.draft_bar = (
+            Opener(self, self.settings),
+            Welcome(),
+            DraftBar(),
+        )
+        self.setCentralWidget(QWidget())
+        self._middle = QVBoxLayout(self.centralWidget())
+        self._middle.setContentsMargins(0, 0, 0, 0)
+        self._middle.setSpacing(0)
+        self._middle.addWidget(self.draft_bar)
+        self._middle.addWidget(self.welcome, 1)
+        self.docks = Docks(self)
+        self.menus = Menus(self)
+        self._build_menus()
+        self.statusBar()
+
+        self.opener.opened.connect(self._opened)
+        self.opener.failed.connect(self.complain)
+        self.welcome.chose.connect(self.open_path)
+        self.draft_bar.chose.connect(self.open_path)
+        self.welcome.open_button.clicked.connect(self._ask_to_open)
+        self.welcome.sample_button.clicked.connect(lambda: self.open_path(SAMPLE, detect=True))
+        room = self.screen().availableSize() - QSize(20, 50)
+        self.resize(QSize(1440, 920).boundedTo(room))
+        self.restoreGeometry(self._saved("geometry"))
+        self._show_workspace()
+        self.draft_bar.refresh()
+
+    def open_path(self, path: Path, detect: bool = False) -> None:
+        if self.opener.worker.busy or (
+            self.workspace and self.workspace.session.project.path == path.absolute()
+        ):
+            return
+        self._detect_on = path.absolute() if detect else None
+        self.statusBar().showMessage(f"Opening {path.name}…")
+        self.opener.open(path.absolute())
+
+    def complain(self, error: BaseException) -> None:
+        self.statusBar().clearMessage()
+        if not any(
+            box.text() == describe(error) and box.isVisible()
+            for box in self.findChildren(QMessageBox)
+        ):
+            message_box(self, QMessageBox.Icon.Warning, describe(error)).open()
+
+    def close_project(self) -> None:
+        self._put_away()
+        self._show_workspace()
+        self.draft_bar.refresh()
+
+    def closeEvent(self, _: QCloseEvent) -> None:
+        self.settings.setValue("geometry", self.saveGeometry())
+        self.opener.worker.close()
+        self._put_away()
+        self.settings.sync()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        # Sidecars often come along, so take the first that is a scene or a project.
+        path = next((p for p in paths if p.suffix.lower() in (*dataset.SUFFIXES, SUFFIX)), paths[0])
+        if self.workspace and path.suffix.lower() in vectors.SUFFIXES:
+            self.workspace.files.read_boxes(path)
+        else:
+            self.open_path(path)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self)
+
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        """A shortcut knows only that H went down; the boxes return when it comes up."""
+        released = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyRelease
+        if released and self.workspace and event.key() == Qt.Key.Key_H and not event.isAutoRepeat():  # type: ignore[attr-defined]
+            self.workspace.canvas.hide_overlay(False)
+        return False
+
+    def _build_menus(self) -> None:
+        add = self.menus.add
+        add("&File", "Open…", "Ctrl+O", self._ask_to_open)
+        self.menus.menu("&File/Open recent").aboutToShow.connect(self._list_recent)
+        add("&File", "Resume unsaved work", "Ctrl+Shift+O", self._offer_drafts)
+        self.menus.add_commands()
+        add("&File", "Close", "Ctrl+W", self.close_project)
+        add("&File", "Quit", "Ctrl+Q", self.close)
+        for number, title in enumerate(self.docks, start=1):
+            add("&View", f"{title} panel", f"Ctrl+{number}", partial(self._toggle_panel, title))
+        add("&Help", "Shortcuts", "F1", self.menus.show_shortcuts)
+
+    def _toggle_panel(self, title: str) -> None:
+        if self.workspace:
+            self.docks.toggle(title)
+
+    def _offer_drafts(self) -> None:
+        self.draft_bar.refresh()
+        if self.draft_bar.isHidden():
+            self.statusBar().showMessage("There is no other unsaved work.")
+
+    def _ask_to_open(self) -> None:
+        if path := ask_for_file(
+            self, self.settings, "Open", "Scenes and projects", (*dataset.SUFFIXES, SUFFIX)
+        ):
+            self.open_path(path)
+
+    def _saved(self, key: str) -> QByteArray:
+        value = self.settings.value(key)
+        return value if isinstance(value, QByteArray) else QByteArray()
+
+    def _recent(self) -> list[str]:
+        return self.settings.value("recent", [], list)  # type: ignore[return-value]
+
+    def _remember(self, path: Path | None) -> None:
+        if path and not is_draft(path) and path != SAMPLE:
+            self.settings.setValue(
+                "recent", list(dict.fromkeys([str(path), *self._recent()]))[:RECENT_COUNT]
+            )
+            self.settings.setValue("folder", str(path.parent))
+
+    def _list_recent(self) -> None:
+        menu = self.menus.menu("&File/Open recent")
+        menu.clear()
+        for name in self._recent():
+            menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
+
+    def _opened(self, project: Project, scene: Scene, path: Path) -> None:
+        self._put_away()
+        self._remember(path)
+        self.workspace = workspace = Workspace(project, scene, self, self.settings)
+        workspace.session.failed.connect(self.complain)
+        workspace.session.said.connect(self._say)
+        workspace.wants_panel.connect(self.docks.bring_up)
+        workspace.renamed.connect(self._renamed)
+        self._middle.addWidget(workspace.canvas, 1)
+        self.statusBar().addPermanentWidget(workspace.readouts)
+        for title, panel in workspace.panels.items():
+            self.docks[title].setWidget(panel)
+        self._show_workspace()
+        self.statusBar().clearMessage()
+        if self.draft_bar.isVisible():
+            self.draft_bar.refresh()
+        workspace.canvas.setFocus()
+        if path == self._detect_on:
+            workspace.run()
+
+    def _say(self, text: str) -> None:
+        self.statusBar().showMessage(text, 20_000)
+
+    def _renamed(self) -> None:
+        self._remember(self.workspace.session.project.path if self.workspace else None)
+        self._set_title()
+
+    def _set_title(self) -> None:
+        path = self.workspace.session.project.path if self.workspace else None
+        name = (
+            ""
+            if path is None
+            else f"{path.stem} (unsaved) – "
+            if is_draft(path)
+            else f"{path.name} – "
+        )
+        self.setWindowTitle(f"{name}Skytally")
+
+    def _show_workspace(self) -> None:
+        is_open = self.workspace is not None
+        self.welcome.show_recent(self._recent())
+        self.welcome.setVisible(not is_open)
+        if is_open:
+            self.docks.show(self._saved("docks"))
+        else:
+            self.docks.hide()
+        self.menus.attach(self.workspace)
+        self._set_title()
+
+    def _put_away(self) -> None:
+        """Close the project. A draft is deleted only if nothing would be lost with it."""
+        workspace, self.workspace = self.workspace, None
+        if workspace is None:
+            return
+        self.settings.setValue("docks", self.saveState())
+        project, is_sample = workspace.session.project, workspace.session.scene.path == SAMPLE
+        workspace.close()
+        if project.path and not project.has_edits and (is_sample or not project.runs):
+            discard_draft(project.path)

@@ -1,0 +1,229 @@
+"""Everything on screen for one open project, and the commands that act on it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+
+from skytally.geometry.boxes import Indices
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.canvas.inspector import Inspector
+from skytally.gui.dialogs.questions import ask_for_text
+from skytally.gui.dialogs.scene_settings import SceneSettings
+from skytally.gui.file_commands import FileCommands
+from skytally.gui.panels.class_panel import ClassPanel
+from skytally.gui.panels.display import DisplayPanel
+from skytally.gui.panels.gallery import GalleryPanel
+from skytally.gui.panels.listing import ClassChoice
+from skytally.gui.panels.model_panel import ModelPanel
+from skytally.gui.panels.sweep import SweepPanel
+from skytally.gui.panels.table import TablePanel
+from skytally.gui.runner import Runner
+from skytally.gui.session import Session
+from skytally.gui.status_bar import Readouts
+from skytally.gui.tools.area import AreaTool
+from skytally.gui.tools.draw import DrawTool
+from skytally.gui.tools.lasso import LassoTool
+from skytally.gui.tools.select import SelectTool
+from skytally.gui.tools.tool import Tool
+from skytally.project.project import Project
+from skytally.raster.scene import Scene
+
+NUDGE_PIXELS, PAN_PIXELS = 2, 80  # on the screen
+
+
+class Workspace(QObject):
+    renamed = Signal()
+    wants_panel = Signal(str)
+
+    def __init__(
+        self, project: Project, scene: Scene, window: QWidget, settings: QSettings
+    ) -> None:
+        super().__init__(window)
+        self._window = window
+        self.session = session = Session(project, scene, self)
+        self.runner, self.canvas = Runner(session), Canvas(session)
+        self.inspector, self.readouts = (
+            Inspector(session, self.canvas),
+            Readouts(self.canvas, self.runner),
+        )
+        self.files, self.drawing_class = FileCommands(self, window, settings), ClassChoice(session)
+        self.drawing_class.setToolTip("The class of the boxes that you draw")
+        self.tools: dict[str, Tool] = {
+            "select": SelectTool(self.canvas),
+            "lasso": LassoTool(self.canvas),
+            "draw": DrawTool(
+                self.canvas, lambda: self.drawing_class.currentText() or self.add_class()
+            ),
+            "area": AreaTool(self.canvas),
+        }
+        self.canvas.use_tool(self.tools["select"])
+        self.models, self.classes = ModelPanel(session, self.runner, settings), ClassPanel(session)
+        self.table, self.gallery = TablePanel(session), GalleryPanel(session, self.canvas.imagery)
+        self.sweep, self.display = (
+            SweepPanel(self.canvas),
+            DisplayPanel(session, self.canvas.imagery),
+        )
+        self.panels: dict[str, QWidget] = {
+            "Detect": _scrolling(self.models, self.classes),
+            "Sweep": self.sweep,
+            "Display": self.display,
+            "Objects": self.table,
+            "Review": self.gallery,
+        }
+        self.models.run_asked.connect(self.run)
+        self.runner.state_changed.connect(self._offer_commonest_class)
+        self._offer_commonest_class()
+
+    def _offer_commonest_class(self) -> None:
+        """What the model missed is most likely more of what it found."""
+        counts = self.session.project.counts(self.session.counted)
+        if counts and self.canvas.tool is not self.tools["draw"]:
+            self.drawing_class.setCurrentText(max(counts, key=lambda name: counts[name]))
+
+    def close(self) -> None:
+        self.runner.close()
+        self.canvas.imagery.close()
+        self.session.close()
+        for widget in (self.canvas, self.readouts, self.drawing_class, *self.panels.values()):
+            widget.hide()
+            widget.deleteLater()
+        self.deleteLater()
+
+    def run(self, view_only: bool = False) -> None:
+        if self.session.scene.placement.pixel_size is None and not self.edit_scene_settings():
+            return
+        area, view = self.session.project.area, self.canvas.view
+        if view_only:
+            area = shapely.box(*view.bounds) & area if area else shapely.box(*view.bounds)
+        self.canvas.setFocus()
+        self.runner.start(
+            self.models.model, self.models.device_box.currentData(), area, view.centre
+        )
+
+    def edit_scene_settings(self) -> bool:
+        if self.runner.running:
+            self.session.said.emit("Scene settings cannot change during a run.")
+            return False
+        dialog = SceneSettings(self.session.scene, self._window)
+        accepted = bool(dialog.exec())
+        if accepted:
+            self.session.edit(lambda _: self.session.use_scene(dialog.scene))
+        dialog.deleteLater()
+        return accepted
+
+    def use_tool(self, name: str) -> None:
+        self.canvas.abandon_gesture()
+        self.canvas.use_tool(self.tools[name])
+        self.canvas.setFocus()
+        self.session.said.emit(self.tools[name].hint)
+
+    def escape(self) -> None:
+        if not self.canvas.abandon_gesture():
+            self.session.select([])
+
+    def select_all(self) -> None:
+        """All that the table or the gallery lists, if one has the focus; else all that are shown."""
+        lists = [panel.model.ids for panel in (self.table, self.gallery) if panel.view.hasFocus()]
+        self.session.select(np.sort(lists[0]) if lists else np.flatnonzero(self.session.shown))
+
+    def decide(self, verdict: Callable[[Project, Indices], None]) -> None:
+        row, in_table = self.gallery.row_in_hand(), self.table.following_id()
+        self.session.edit_selection(verdict)
+        if row is not None:
+            self.gallery.move_on(row)
+        elif in_table is not None:
+            self.session.select([in_table])
+            self.canvas.reveal(self.session.selection)
+
+    def step_history(self, backwards: bool) -> None:
+        ledger = self.session.project.ledger
+        stack = ledger.undo_stack if backwards else ledger.redo_stack
+        if not stack:
+            return
+        self.canvas.abandon_gesture()
+        change = stack[-1]
+        if self.session.edit(Project.undo if backwards else Project.redo):
+            self.session.said.emit(f"{'Undid' if backwards else 'Redid'}: {change.title}")
+            if len(change.ids):
+                self.session.select(change.ids[self.session.shown[change.ids]])
+
+    def nudge(self, right: int, down: int) -> None:
+        """Move the selection or, if there is none, the view."""
+        step = np.array([right, down], float)
+        if len(self.session.selection):
+            right_px, down_px = step * NUDGE_PIXELS / self.canvas.view.scale
+            self.session.edit_selection(lambda project, ids: project.move(ids, right_px, down_px))
+        else:
+            self.canvas.pan_by(-step * PAN_PIXELS)
+
+    def duplicate(self) -> None:
+        if copies := self.session.edit_selection(Project.duplicate):
+            self.session.select(copies)
+
+    def ask_for_class(self, title: str) -> str | None:
+        return ask_for_text(
+            self._window,
+            title,
+            "Choose a class, or type a new one.",
+            choices=self.session.project.classes,
+        )
+
+    def change_class(self) -> None:
+        name = self.ask_for_class("Change class") if len(self.session.selection) else ""
+        if name is not None:
+            self.session.edit_selection(lambda project, ids: project.set_class(ids, name))
+
+    def use_class(self, place: int) -> None:
+        """For drawing and, with the other tools, for the selection."""
+        if place >= self.drawing_class.count():
+            return
+        self.drawing_class.setCurrentIndex(place)
+        if len(self.session.selection) and self.canvas.tool is not self.tools["draw"]:
+            self.session.edit_selection(
+                lambda project, ids: project.set_class(ids, self.drawing_class.currentText())
+            )
+
+    def add_class(self) -> str | None:
+        if name := ask_for_text(self._window, "Add a class", "The name of the new class"):
+            self.session.edit(lambda project: project.add_class(name))
+            self.drawing_class.setCurrentText(name)
+        return name
+
+    def edit_note(self) -> None:
+        selection, text = self.session.selection, ""
+        if len(selection):
+            text = self.session.project.note(selection[-1])
+            answer = ask_for_text(
+                self._window, "Note", f"A note for {len(selection):,} object(s)", text=text
+            )
+            if answer is None:
+                return
+            text = answer
+        self.session.edit_selection(lambda project, ids: project.set_note(ids, text))
+
+    def show_rejected(self, shown: bool) -> None:
+        self.session.shows_rejected = shown
+        self.session.refresh()
+
+    def review(self) -> None:
+        self.wants_panel.emit("Review")
+        self.gallery.setFocus()
+        self.gallery.move_on(-1)
+
+    def swept(self) -> SweepPanel:
+        self.wants_panel.emit("Sweep")
+        return self.sweep
+
+
+def _scrolling(*parts: QWidget) -> QScrollArea:
+    content, area = QWidget(), QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    layout = QVBoxLayout(content)
+    for part in parts:
+        layout.addWidget(part)
+    layout.addStretch()
+    area.setWidget(content)
+    area.setMinimumWidth(300)
+    return area

@@ -1,0 +1,42 @@
+"""Follows what a raster refers to, so that a remote source is refused by name before GDAL sees it."""
+
+import re
+import xml.etree.ElementTree as ET
+from collections.abc import Iterator
+from pathlib import Path
+
+from skytally.errors import SkytallyError
+
+_SOURCE_NAMES = ("sourcefilename", "sourcedataset", "overview_file")
+_REMOTE = re.compile(r"://|/vsi(?!zip|tar|gzip|subfile)|\b(pg|mysql|netcdf):", re.IGNORECASE)
+
+
+def check_local(path: Path) -> None:
+    waiting, seen = [path], set()
+    while waiting:
+        raster = waiting.pop()
+        for file in (Path(f"{raster}{suffix}") for suffix in ("", ".ovr", ".msk", ".aux.xml")):
+            if not file.is_file() or file.resolve() in seen:
+                continue
+            seen.add(file.resolve())
+            for source in _sources(file):
+                if _REMOTE.search(source):
+                    raise SkytallyError(
+                        f"{file} refers to {source}, and only local files are read."
+                    )
+                waiting += [file.parent / source, Path(source)]
+
+
+def _sources(file: Path) -> Iterator[str]:
+    with file.open("rb") as stream:
+        if not re.search(rb"<(VRT|PAM)Dataset", stream.read(1024)):
+            return
+    try:
+        root = ET.fromstring(file.read_text(encoding="utf-8-sig", errors="replace"))
+    except ET.ParseError as error:
+        if file.suffix == ".xml":
+            return  # GDAL passes over a broken one too
+        raise SkytallyError(f"{file} is damaged or incomplete: {error}.") from error
+    for node in root.iter():
+        named = {node.get("key", node.tag): node.text or "", **node.attrib}
+        yield from (text for name, text in named.items() if name.lower() in _SOURCE_NAMES)

@@ -1,0 +1,64 @@
+"""`skytally detect` as a whole process, against its bare network: python pipeline.py SCENE."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import process, seconds
+
+ROUNDS, TILE = 5, 1024
+
+
+def network_seconds(path: str) -> float:
+    """On all cores, for the scene's area at the model's resolution: no margins, no coarse pass."""
+    import numpy as np
+
+    from skytally.detection.models import find_model
+    from skytally.detection.runtime import usable_cores
+    from skytally.raster.scene import Scene
+
+    import onnxruntime  # isort: skip (after skytally has turned its telemetry off)
+
+    model, options = find_model("general"), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
+    session = onnxruntime.InferenceSession(model.graph, options)
+    with Scene(path) as scene:
+        zoom = scene.placement.pixel_size / model.card.resolution
+        tiles = scene.extent.width * scene.extent.height * zoom.prod() / TILE**2
+        pixels = scene.read_colour((0, 0, TILE, TILE), TILE, TILE).values[None]
+    inputs = {"pixels": pixels, "floor": np.array(0.05, np.float32)}
+    session.run(None, inputs)
+    return tiles * seconds(lambda: [session.run(None, inputs) for _ in range(40)]) / 40
+
+
+def main(scene: str) -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        detect = [
+            sys.executable,
+            "-m",
+            "skytally",
+            "detect",
+            scene,
+            "--overwrite",
+            "--device",
+            "cpu",
+        ]
+        for _ in range(ROUNDS):
+            # In a process of its own, or our memory would count towards the child's peak.
+            bare = float(subprocess.check_output([sys.executable, __file__, scene, "--network"]))
+            whole, memory = process([*detect, "-o", Path(folder) / "objects.geojson"])
+            rows.append((whole, bare, whole / bare, memory))
+            print(
+                "detect {:.2f} s, network {:.2f} s, ratio {:.2f}, peak {:.0f} MiB".format(*rows[-1])
+            )
+    medians = map(statistics.median, zip(*rows, strict=True))
+    print(
+        "median: detect {:.2f} s, network {:.2f} s, ratio {:.2f}, peak {:.0f} MiB".format(*medians)
+    )
+
+
+if __name__ == "__main__":
+    print(network_seconds(sys.argv[1])) if "--network" in sys.argv else main(sys.argv[1])
