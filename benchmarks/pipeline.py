@@ -9,10 +9,11 @@ from pathlib import Path
 from measure import process, seconds
 
 ROUNDS, TILE = 5, 1024
+LINE = "detect {:.2f} s, {:.0f} MiB; network {:.2f} s ({:.2f}×), resampled {:.2f} s ({:.2f}×)"
 
 
-def network_seconds(path: str) -> float:
-    """On all cores, for the scene's area at the model's resolution: no margins, no coarse pass."""
+def network_seconds(path: str) -> tuple[float, float]:
+    """On all cores, with no margins: for the scene's own pixels, and for them once resampled."""
     import numpy as np
 
     from skytally.detection.models import find_model
@@ -26,11 +27,12 @@ def network_seconds(path: str) -> float:
     session = onnxruntime.InferenceSession(model.graph, options)
     with Scene(path) as scene:
         zoom = scene.placement.pixel_size / model.card.resolution
-        tiles = scene.extent.width * scene.extent.height * zoom.prod() / TILE**2
+        tiles = scene.extent.width * scene.extent.height / TILE**2
         pixels = scene.read_colour((0, 0, TILE, TILE), TILE, TILE).values[None]
     inputs = {"pixels": pixels, "floor": np.array(0.05, np.float32)}
     session.run(None, inputs)
-    return tiles * seconds(lambda: [session.run(None, inputs) for _ in range(40)]) / 40
+    native = tiles * seconds(lambda: [session.run(None, inputs) for _ in range(40)]) / 40
+    return native, native * zoom.prod()
 
 
 def main(scene: str) -> None:
@@ -48,17 +50,14 @@ def main(scene: str) -> None:
         ]
         for _ in range(ROUNDS):
             # In a process of its own, or our memory would count towards the child's peak.
-            bare = float(subprocess.check_output([sys.executable, __file__, scene, "--network"]))
+            bare = subprocess.check_output([sys.executable, __file__, scene, "--network"])
+            native, resampled = map(float, bare.split())
             whole, memory = process([*detect, "-o", Path(folder) / "objects.geojson"])
-            rows.append((whole, bare, whole / bare, memory))
-            print(
-                "detect {:.2f} s, network {:.2f} s, ratio {:.2f}, peak {:.0f} MiB".format(*rows[-1])
-            )
+            rows.append((whole, memory, native, whole / native, resampled, whole / resampled))
+            print(LINE.format(*rows[-1]))
     medians = map(statistics.median, zip(*rows, strict=True))
-    print(
-        "median: detect {:.2f} s, network {:.2f} s, ratio {:.2f}, peak {:.0f} MiB".format(*medians)
-    )
+    print("median:", LINE.format(*medians))
 
 
 if __name__ == "__main__":
-    print(network_seconds(sys.argv[1])) if "--network" in sys.argv else main(sys.argv[1])
+    print(*network_seconds(sys.argv[1])) if "--network" in sys.argv else main(sys.argv[1])

@@ -96,9 +96,8 @@ def main(scene: Path, objects: int, folder: Path) -> None:
     print(f"detecting: longest stall {wait(lambda: not work.runner.running):.0f} ms")
     work.run()
     wait(lambda: work.readouts.progress.value() > 8)
-    print(
-        f"cancel: {seconds(lambda: (work.runner.cancel(), wait(lambda: not work.runner.running))):.2f} s"
-    )
+    work.runner.cancel()
+    print(f"cancel: {seconds(lambda: wait(lambda: not work.runner.running)):.2f} s")
     window.close()
 
 

@@ -15,9 +15,13 @@ from skytally.detection.runtime import CpuRuntime
 from skytally.folders import BUNDLED_MODELS
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=50, database=None,
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
     suppress_health_check=list(HealthCheck),
-)  # fmt: skip
+)
 settings.load_profile("seeded")
 
 

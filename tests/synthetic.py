@@ -34,7 +34,7 @@ def paint(width, height, boxes=(), scores=None, planes=()):
     for index, box in enumerate(boxes):
         outline = shapely.Polygon(corners_of(box))
         left, top, right, bottom = np.clip(
-            np.array(outline.bounds).astype(int) + [0, 0, 1, 1], 0, [width, height] * 2
+            np.add(outline.bounds, [0, 0, 1, 1]).astype(int), 0, [width, height] * 2
         )
         y, x = np.mgrid[top:bottom, left:right]
         inside = shapely.contains_xy(outline, x + 0.5, y + 0.5)

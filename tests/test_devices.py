@@ -32,7 +32,15 @@ def test_torch_finds_what_onnxruntime_finds(device):
     assert through_torch.scores[apart.argmin(axis=1)] == pytest.approx(sure.scores, abs=0.02)
 
 
-@pytest.mark.parametrize(("fault", "cure"), [("no torch", "gpu extra"), ("cpu build", "CUDA build"), ("old driver", "update"), ("no libraries", "libcudnn")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("fault", "cure"),
+    [
+        ("no torch", "gpu extra"),
+        ("cpu build", "CUDA build"),
+        ("old driver", "update"),
+        ("no libraries", "libcudnn"),
+    ],
+)
 def test_an_idle_card_is_explained_and_cuda_fails(monkeypatch, fault, cure):
     def broken(*_):
         raise RuntimeError("libcudnn.so.9: cannot open shared object file")

@@ -30,7 +30,13 @@ def test_each_layout_gives_the_same_polygon(tmp_path, scene, layout, form):
 
 
 def test_deepness_metadata_is_in_centimetres_and_its_type_may_be_wrong(tmp_path):
-    metadata = {"resolution": 50, "class_names": {"0": "car", "1": "boat", "2": "jet"}, "det_conf": 0.35, "det_type": "YOLO_v5_or_v7_default", "standardization_mean": [0.4, 0.5, 0.6]}  # fmt: skip
+    metadata = {
+        "resolution": 50,
+        "class_names": {"0": "car", "1": "boat", "2": "jet"},
+        "det_conf": 0.35,
+        "det_type": "YOLO_v5_or_v7_default",
+        "standardization_mean": [0.4, 0.5, 0.6],
+    }
     path = onnx_graphs.write(
         tmp_path / "m.onnx", output("detect"), {k: json.dumps(v) for k, v in metadata.items()}
     )
@@ -39,7 +45,15 @@ def test_deepness_metadata_is_in_centimetres_and_its_type_may_be_wrong(tmp_path)
     assert card.input_mean == (0.4, 0.5, 0.6)
 
 
-@pytest.mark.parametrize(("shape", "metadata"), [((1, 1000), {}), ((1, 2, 256, 256), NAMES), ((1, 39, 8400), NAMES), ((1, 8, 8400), NAMES | {"task": "pose"})])  # fmt: skip
+@pytest.mark.parametrize(
+    ("shape", "metadata"),
+    [
+        ((1, 1000), {}),
+        ((1, 2, 256, 256), NAMES),
+        ((1, 39, 8400), NAMES),
+        ((1, 8, 8400), NAMES | {"task": "pose"}),
+    ],
+)
 def test_an_unknown_layout_is_refused_by_its_shape(tmp_path, shape, metadata):
     with pytest.raises(SkytallyError) as error:
         find_model(onnx_graphs.write(tmp_path / "m.onnx", np.zeros(shape), metadata))

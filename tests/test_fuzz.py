@@ -14,7 +14,29 @@ from skytally.folders import BUNDLED_MODELS
 from skytally.training.labels import read_dota
 from skytally.training.recipe import read_recipe
 
-TOKENS = [b"", b"-1", b"0", b"nan", b"inf", b"1e999", b"null", b"None", b"true", b'""', b"[]", b"{}", b"[" * 3000, b"9" * 5000, b"\xff\xfe", b"\x00", b"\n", b"1,5", b"(1,)", b"{1, 2}", b"1j"]  # fmt: skip
+TOKENS = [
+    b"",
+    b"-1",
+    b"0",
+    b"nan",
+    b"inf",
+    b"1e999",
+    b"null",
+    b"None",
+    b"true",
+    b'""',
+    b"[]",
+    b"{}",
+    b"[" * 3000,
+    b"9" * 5000,
+    b"\xff\xfe",
+    b"\x00",
+    b"\n",
+    b"1,5",
+    b"(1,)",
+    b"{1, 2}",
+    b"1j",
+]
 
 
 def mutate(data, rng):

@@ -96,6 +96,9 @@ def test_ambiguous_files_name_the_cause(scene, tmp_path, monkeypatch):
     assert "latitude" in cause(tmp_path / "a.geojson")
     (tmp_path / "b.geojson").write_text('{"type": "FeatureColl')
     assert "not a readable" in cause(tmp_path / "b.geojson")
+    text = write(tmp_path / "d.geojson").read_text()
+    (tmp_path / "d.geojson").write_text(text.replace('"Feature"', '"feature"', 1))
+    assert "not valid GeoJSON" in cause(tmp_path / "d.geojson")
     assert "No such file" in cause(tmp_path / "c.geojson")
     for layer in ("north", "south"):
         write(tmp_path / "a.gpkg", layer=layer)

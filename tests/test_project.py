@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from skytally import Project, SkytallyError
 from skytally.detection.models import Model
 from skytally.detection.pipeline import Pipeline
+from skytally.geometry.boxes import to_corners
+from skytally.geometry.overlap import near_pairs
 from skytally.project import coverage
 from skytally.project.doubt import REASONS, rank_doubts
 from skytally.project.merge import RunRecorder
+from skytally.project.objects import ROW, Objects
 from synthetic import CARD, MODEL, BrightRuntime, corners_of, paint, record, save
 
 ROW_OF_BOATS = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]
@@ -207,3 +210,15 @@ def test_doubtful_boxes_come_first_with_their_reason():
     doubts = rank_doubts(corners, np.zeros(12, int), scores, np.full(12, 0.4))
     first = {index: REASONS[doubts.reasons[index]] for index in doubts.order[:4]}
     assert first == {0: "low", 10: "odd size", 9: "overlaps", 11: "overlaps"}
+
+
+@given(st.integers(0, 1000))
+def test_the_quick_search_for_neighbours_misses_none(seed):
+    rng, rows = np.random.default_rng(seed), np.zeros(5000, ROW)
+    boxes = rng.uniform([0, 0, 0, 2, 0], [3000, 2000, 5, 9, 7], (5020, 5))
+    boxes[:, 2] = np.exp(boxes[:, 2]) + 2
+    corners = to_corners(boxes)
+    rows["corners"], rows["status"] = corners[20:], 1
+    near = Objects(rows).near(corners[:20], np.ones(5000, bool))
+    assert set(near_pairs(corners[:20], corners[20:])[1]) <= set(near)
+    assert len(near) < 4000

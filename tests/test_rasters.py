@@ -109,7 +109,17 @@ def test_open_water_stays_dark_and_land_does_not(tmp_path):
     assert 70 < np.median(colour(save(tmp_path / "b.tif", land)).values) < 150
 
 
-@pytest.mark.parametrize(("dtype", "fill", "declared"), [("uint16", 0, 0), ("uint16", 65535, 65535), ("float32", np.nan, np.nan), ("float32", np.nan, None), ("float32", -9999, -9999), ("uint16", 0, None)])  # fmt: skip
+@pytest.mark.parametrize(
+    ("dtype", "fill", "declared"),
+    [
+        ("uint16", 0, 0),
+        ("uint16", 65535, 65535),
+        ("float32", np.nan, np.nan),
+        ("float32", np.nan, None),
+        ("float32", -9999, -9999),
+        ("uint16", 0, None),
+    ],
+)
 def test_nodata_is_not_searched_stretched_or_surveyed(tmp_path, dtype, fill, declared):
     pixels = np.random.default_rng(0).integers(200, 900, (3, 200, 400)).astype(dtype)
     pixels[:, 100:104, 50:60] = 0  # a black car
@@ -162,7 +172,18 @@ def test_a_palette_is_applied(tmp_path):
     assert colour(path).values[:, 5, 5].tolist() == [200, 100, 50]
 
 
-@pytest.mark.parametrize(("driver", "name", "options"), [("COG", "a.tif", {}), ("GTiff", "a.tif", {"bigtiff": "yes"}), ("JP2OpenJPEG", "a.jp2", {"quality": 100}), ("NITF", "a.ntf", {"icords": "N"}), ("VRT", "a.vrt", {}), ("PNG", "a.png", {}), ("JPEG", "a.jpg", {"quality": 95})])  # fmt: skip
+@pytest.mark.parametrize(
+    ("driver", "name", "options"),
+    [
+        ("COG", "a.tif", {}),
+        ("GTiff", "a.tif", {"bigtiff": "yes"}),
+        ("JP2OpenJPEG", "a.jp2", {"quality": 100}),
+        ("NITF", "a.ntf", {"icords": "N"}),
+        ("VRT", "a.vrt", {}),
+        ("PNG", "a.png", {}),
+        ("JPEG", "a.jpg", {"quality": 95}),
+    ],
+)
 def test_every_container_gives_the_same_place(tmp_path, bright, driver, name, options):
     source = save(tmp_path / "source.tif", paint(200, 200, [BOAT]))
     rasterio.shutil.copy(source, tmp_path / name, driver=driver, **options)
@@ -209,3 +230,15 @@ def test_threads_read_the_same_pixels(tmp_path):
             (read == pixels[:, at : at + 200, at : at + 200]).all()
             for at, read in zip(starts, reads, strict=True)
         )
+
+
+def test_jpeg_tiles_read_as_gdal_reads_them_and_a_cut_file_is_refused(tmp_path):
+    grey = np.repeat(photograph(600)[:1], 3, axis=0) // np.uint8([1, 2, 3])[:, None, None]
+    path = save(tmp_path / "a.tif", grey, tiled=True, compress="jpeg", photometric="ycbcr")
+    with Scene(path) as scene, rasterio.open(path) as dataset:
+        assert scene._jpeg
+        ours = scene.read((100, 250, 600, 590), 500, 340).values.astype(int)
+        assert np.abs(ours - dataset.read()[:, 250:590, 100:]).mean() < 2
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(SkytallyError, match="damaged"):
+        colour(path)

@@ -18,7 +18,15 @@ def preview(name):
         return scene.read_colour(scene.extent, *(min(side, 400) for side in scene.extent[2:]))
 
 
-@pytest.mark.parametrize(("name", "method", "lonlat"), [("cog_gcps.tif", "control points", None), ("RGB.byte.gcp.vrt", "control points", (-123.45, 49.51)), ("RGB.byte.rpc.vrt", "RPCs", None), ("qb2_basic1b.tif", "RPCs", (24.39, -33.69))])  # fmt: skip
+@pytest.mark.parametrize(
+    ("name", "method", "lonlat"),
+    [
+        ("cog_gcps.tif", "control points", None),
+        ("RGB.byte.gcp.vrt", "control points", (-123.45, 49.51)),
+        ("RGB.byte.rpc.vrt", "RPCs", None),
+        ("qb2_basic1b.tif", "RPCs", (24.39, -33.69)),
+    ],
+)
 def test_gcps_and_rpcs_place_a_scene_and_say_so(name, method, lonlat):
     with Scene(FORMATS / name) as scene:
         placement = scene.placement
@@ -67,7 +75,15 @@ def test_a_footprint_on_the_antimeridian_does_not_wrap():
     assert placement.measure(whole).length_m[0] == pytest.approx(235_500, rel=0.01)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("all-nodata.tif", "no valid pixels"), ("sar_hh_complex.tif", "radar"), ("cog_hirise_mars.tif", "not on Earth"), ("a39se10.jpg", "or its CRS")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("all-nodata.tif", "no valid pixels"),
+        ("sar_hh_complex.tif", "radar"),
+        ("cog_hirise_mars.tif", "not on Earth"),
+        ("a39se10.jpg", "or its CRS"),
+    ],
+)
 def test_the_cause_is_named(name, cause):
     with pytest.raises(SkytallyError, match=cause):
         skytally.detect(FORMATS / name)

@@ -60,14 +60,22 @@ def vrt(source, side=200, bands=1):
 
 
 def files_that_name(url, folder):
-    service = f'<GDAL_WMS><Service name="TMS"><ServerUrl>{url}/${{z}}</ServerUrl></Service><DataWindow><UpperLeftX>0</UpperLeftX><UpperLeftY>1</UpperLeftY><LowerRightX>1</LowerRightX><LowerRightY>0</LowerRightY><TileLevel>0</TileLevel></DataWindow></GDAL_WMS>'  # fmt: skip # noqa: E501
-    layer = f'<OGRVRTDataSource><OGRVRTLayer name="a"><SrcDataSource>{url}/layer.geojson</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>'  # fmt: skip # noqa: E501
+    service = f'<GDAL_WMS><Service name="TMS"><ServerUrl>{url}/${{z}}</ServerUrl></Service><DataWindow><UpperLeftX>0</UpperLeftX><UpperLeftY>1</UpperLeftY><LowerRightX>1</LowerRightX><LowerRightY>0</LowerRightY><TileLevel>0</TileLevel></DataWindow></GDAL_WMS>'
+    layer = f'<OGRVRTDataSource><OGRVRTLayer name="a"><SrcDataSource>{url}/layer.geojson</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>'
     linked = {
         "type": "FeatureCollection",
         "crs": {"type": "link", "properties": {"href": f"{url}/crs"}},
         "features": [],
     }
-    sources = [f"/vsicurl/{url}/a.tif", f"{url}/b.tif", f"/vsicurl_streaming/{url}/c.tif", f"/vsizip//vsicurl/{url}/d.zip/a.tif", f"WMS:{url}/e", f'NETCDF:"{url}/f.nc":a', folder / "service.tif"]  # fmt: skip
+    sources = [
+        f"/vsicurl/{url}/a.tif",
+        f"{url}/b.tif",
+        f"/vsicurl_streaming/{url}/c.tif",
+        f"/vsizip//vsicurl/{url}/d.zip/a.tif",
+        f"WMS:{url}/e",
+        f'NETCDF:"{url}/f.nc":a',
+        folder / "service.tif",
+    ]
     texts = {f"{index}.vrt": vrt(source) for index, source in enumerate(sources)}
     texts |= {
         "service.tif": service,
@@ -175,7 +183,22 @@ def test_a_200_000_pixel_scene_is_within_the_limits(tmp_path, bright):
     from synthetic import GRID, UTM, search
 
     path = tmp_path / "a.tif"
-    with rasterio.open(path, "w", "GTiff", 200_000, 200_000, 3, UTM, GRID, "uint8", tiled=True, blockxsize=1024, blockysize=1024, sparse_ok=True, bigtiff="yes") as out:  # fmt: skip
+    with rasterio.open(
+        path,
+        "w",
+        "GTiff",
+        200_000,
+        200_000,
+        3,
+        UTM,
+        GRID,
+        "uint8",
+        tiled=True,
+        blockxsize=1024,
+        blockysize=1024,
+        sparse_ok=True,
+        bigtiff="yes",
+    ) as out:
         out.write(
             paint(200, 200, [(100, 100, 40, 10, 0)]),
             window=((199_800, 200_000), (199_800, 200_000)),

@@ -40,7 +40,11 @@ def recipe(tmp_path):
         for folder in ("images", "labelTxt"):
             (tmp_path / split / folder).mkdir(parents=True)
         for index in range(6):
-            boxes = [(x + rng.uniform(-5, 5), y + rng.uniform(-5, 5), *size, rng.uniform(0, 180)) for x in (24, 64, 104) for y, size in ((30, (18, 14)), (90, (26, 9)))]  # fmt: skip
+            boxes = [
+                (x + rng.uniform(-5, 5), y + rng.uniform(-5, 5), *size, rng.uniform(0, 180))
+                for x in (24, 64, 104)
+                for y, size in ((30, (18, 14)), (90, (26, 9)))
+            ]
             pixels = paint(128, 128, boxes, planes=(0, 2, 4))
             cv2.imwrite(
                 str(tmp_path / split / "images" / f"{index}.png"), cv2.merge(list(pixels[::-1]))

@@ -149,7 +149,16 @@ class Driver:
 
     def wheel(self, where, notches):
         point = QPointF(self.on_map(*where))
-        event = QWheelEvent(point, self.window.mapToGlobal(point), QPoint(), QPoint(0, 120 * notches), Qt.MouseButton.NoButton, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)  # fmt: skip
+        event = QWheelEvent(
+            point,
+            self.window.mapToGlobal(point),
+            QPoint(),
+            QPoint(0, 120 * notches),
+            Qt.MouseButton.NoButton,
+            PLAIN,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
         QApplication.sendEvent(self.window.windowHandle(), event)
 
     def map_pixels(self):

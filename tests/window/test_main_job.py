@@ -75,6 +75,12 @@ def test_an_existing_export_is_replaced_only_after_asking(app, harbour, tmp_path
     assert (tmp_path / "view.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_large_export_is_written_by_another_process(app, harbour, tmp_path, monkeypatch):
+    monkeypatch.setattr("skytally.gui.file_commands.OWN_PROCESS_FROM", 1)
+    app.open(harbour).ask("Ctrl+E", type_in(tmp_path / "a.geojson"))
+    assert len(geopandas.read_file(tmp_path / "a.geojson")) == 5
+
+
 def test_a_cancelled_run_keeps_what_it_found_and_shows_the_rest(app, bright, tmp_path, monkeypatch):
     boats = [(x, y, 40, 10, 0) for x in range(300, 6000, 960) for y in range(300, 6000, 960)]
     quick = CpuRuntime.detect

@@ -100,7 +100,7 @@ def _class_names(session: onnxruntime.InferenceSession) -> list[str]:
 def _layout(
     session: onnxruntime.InferenceSession, shape: tuple[int, ...], named: int
 ) -> tuple[Layout, int]:
-    """The layout and the number of classes. Metadata can be wrong, so the shape has the last word."""
+    """The layout and the number of classes. Metadata can be wrong, so the shape decides."""
     task = _field(session, "task")
     if len(shape) == 3 and task in (None, "detect", "obb"):
         _, rows, columns = shape

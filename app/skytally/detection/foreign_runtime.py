@@ -48,7 +48,9 @@ class ForeignRuntime(CpuRuntime):
 
     def detect(self, pixels: Bytes, floor: float) -> Sighting:
         image = padded(pixels, self._shape[2], self._shape[3], YOLO_PADDING) / np.float32(255)
-        batch = np.broadcast_to((image - self._mean) / self._std, self._shape).astype(self._dtype)
+        batch: Floats = np.broadcast_to((image - self._mean) / self._std, self._shape).astype(
+            self._dtype
+        )
         rows = _to_rows(self._run({self._input: batch})[0].astype(np.float32), self._card.layout)
         passed = rows[rows[:, 5] >= floor]
         known = (passed[:, 6] >= 0) & (passed[:, 6] < len(self._card.classes))

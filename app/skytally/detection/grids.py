@@ -67,7 +67,7 @@ class CoarseGrid(Grid):
 
     def sources(self, window: Rect) -> list[Rect]:
         """The fine cores under a coarse window."""
-        under = enclosing(*(edge * COARSE_FACTOR for edge in window), step=self._side)
+        under = enclosing(np.multiply(window, COARSE_FACTOR), step=self._side)
         return cores(under.clipped(self._fine.extent), self._side)
 
     def has_seen(self, window: Rect) -> bool:
@@ -92,8 +92,8 @@ class CoarseGrid(Grid):
                 thumbnail = self.keep(core, self._fine.read(core).values)
             shared = _shrunk(core).clipped(window)
             pixels[:, *shared.slices(window)] = thumbnail[:, *shared.slices(_shrunk(core))]
-        return Patch(pixels, pixels.any(axis=0))
+        return Patch(pixels, pixels.max(axis=0) > 0)
 
 
 def _shrunk(rect: Rect) -> Rect:
-    return enclosing(*(edge / COARSE_FACTOR for edge in rect))
+    return enclosing(np.divide(rect, COARSE_FACTOR))

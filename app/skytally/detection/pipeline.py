@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from skytally.detection.detections import Detections
-from skytally.detection.devices import load_runtime
+from skytally.detection.devices import Choice, load_runtime
 from skytally.detection.grids import CoarseGrid, SceneGrid
 from skytally.detection.models import Model
 from skytally.detection.runtime import Runtime
@@ -62,9 +62,8 @@ class Pipeline:
         if not self.area.area:
             raise SkytallyError("The area lies outside the scene.")
         shapely.prepare(self.area)
-        self.runtime, self.advice = (
-            load_runtime(model, device) if isinstance(device, str) else (device, None)
-        )
+        choice = load_runtime(model, device) if isinstance(device, str) else Choice(device)
+        self.runtime, self.advice = choice
         grid = SceneGrid(scene, self.scale.pixel_size, self.scale.resolution)
         self._fine = TileSearch(grid, self.runtime, model.card, floor)
         if grid.extent.width * grid.extent.height > MAX_TILES * self._fine.core_side**2:
@@ -108,7 +107,7 @@ class Pipeline:
     def _plan(self, search: TileSearch, start_at: Sequence[float] | None) -> list[_Job]:
         grid, side = search.grid, search.core_side
         spanned = np.sort((np.reshape(self.area.bounds, (2, 2)) - grid.shift) / grid.scale, axis=0)
-        tiles = cores(enclosing(*spanned.ravel(), step=side).clipped(grid.extent), side)
+        tiles = cores(enclosing(spanned.ravel(), step=side).clipped(grid.extent), side)
         bounds = np.array([grid.scene_bounds(core) for core in tiles])
         order = np.flatnonzero(shapely.intersects(self.area, shapely.box(*bounds.T)))
         if start_at is not None:

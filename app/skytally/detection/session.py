@@ -14,6 +14,7 @@ def first_line(error: Exception) -> str:
 def open_session(graph: Path, threads: int = 1) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # it would keep a plan, and its memory, for each window size
     options.log_severity_level = 4  # failures arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:

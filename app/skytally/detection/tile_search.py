@@ -84,7 +84,7 @@ class TileSearch:
         """Boxes that reach an edge of the window where the scene goes on."""
         bounds, inner = envelopes(found.corners), window.grown(-EDGE)
         reaches = np.hstack([bounds[:, :2] < inner[:2], bounds[:, 2:] > inner[2:]])
-        return (reaches & np.not_equal(window, self.grid.extent)).any(axis=1)
+        return np.asarray((reaches & np.not_equal(window, self.grid.extent)).any(axis=1))
 
     def _whole(self, piece: Detections) -> Detections:
         seen = None
@@ -98,7 +98,7 @@ class TileSearch:
             fit = iou * (shared > 0.4 * areas(piece.corners))
             if not fit.any():
                 return Detections()  # with more to see, the model thinks better of it
-            piece = found[fit.argmax(keepdims=True)]
+            piece = found[np.array([fit.argmax()])]
             if not self._cut(piece, window)[0]:
                 break
         return piece
@@ -107,7 +107,7 @@ class TileSearch:
         low, high = envelopes(piece.corners).reshape(2, 2)
         reach = (high - low) * 0.7 + CONTEXT
         # On the grid of the network's strides where it fits, so that it sees what the tile saw.
-        window = enclosing(*((low + high) / 2 - reach), *((low + high) / 2 + reach), step=32)
+        window = enclosing((low + high) / 2 + np.array([-reach, reach]), step=32)
         largest = self.runtime.largest_window
         left, top = ((low + high - largest) / 2).astype(int).tolist()
         return window.clipped(Rect(left, top, left + largest, top + largest)).clipped(

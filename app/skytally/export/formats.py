@@ -76,7 +76,8 @@ class Export:
         if self.format.lonlat_only:
             if crs and not parse_crs(crs).equals(LONLAT, ignore_axis_order=True):
                 raise SkytallyError(
-                    f"{self.format.title} is always in WGS 84. For another CRS use GeoPackage or shapefile."
+                    f"{self.format.title} is always in WGS 84. "
+                    "For another CRS use GeoPackage or shapefile."
                 )
             crs = LONLAT if crs or placement.crs or self.format.name == "kml" else None
         if not np.isfinite(placement.to_map(placement.centre, crs)).all():

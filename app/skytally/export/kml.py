@@ -29,7 +29,8 @@ def _geometry(shape: shapely.Geometry) -> str:
     coordinates = f"<coordinates>{text}</coordinates>"
     if isinstance(shape, shapely.Point):
         return f"<Point>{coordinates}</Point>"
-    return f"<Polygon><outerBoundaryIs><LinearRing>{coordinates}</LinearRing></outerBoundaryIs></Polygon>"
+    ring = f"<LinearRing>{coordinates}</LinearRing>"
+    return f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
 
 
 def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:

@@ -106,7 +106,7 @@ class Sheet:
 
 
 def crosses_antimeridian(rings: Floats) -> NDArray[np.bool_]:
-    return (np.abs(rings[..., 0]) > 180).any(axis=1)
+    return np.abs(rings[..., 0]).max(axis=1) > 180
 
 
 def cut_at_antimeridian(ring: Floats) -> shapely.MultiPolygon:

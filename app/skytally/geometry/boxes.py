@@ -55,7 +55,7 @@ def envelopes(corners: Floats) -> Floats:
 
 
 def fit_boxes(shapes: np.ndarray, pixel_shape: Floats) -> Floats:
-    """Corners of the smallest ground rectangle round each shapely shape, which must have an area."""
+    """Corners of the smallest ground rectangle round each shapely shape that has an area."""
     squared = shapely.transform(shapes, lambda points: points * pixel_shape)
     return (
         shapely.get_coordinates(shapely.oriented_envelope(squared)).reshape(-1, 5, 2)[:, :4]

@@ -1,11 +1,25 @@
-"""From a mask of pixels to the polygons round them."""
+"""Between masks and shapes."""
 
 import numpy as np
 import shapely
 
-from skytally.geometry.boxes import Flags
+from skytally.geometry.boxes import Flags, Floats
 
 _STEP = 8
+
+
+def touched_cells(bounds: Floats) -> Flags:
+    """A mask of the unit cells that any of these upright, non-negative bounds touch."""
+    left, top, right, bottom = (bounds.astype(np.intp) + np.array([0, 0, 1, 1])).T
+    steps = np.zeros((bottom.max() + 1, right.max() + 1), np.int32)
+    for rows, columns, sign in (
+        (top, left, 1),
+        (top, right, -1),
+        (bottom, left, -1),
+        (bottom, right, 1),
+    ):
+        np.add.at(steps, (rows, columns), sign)
+    return steps.cumsum(axis=0).cumsum(axis=1) > 0
 
 
 def outline(mask: Flags) -> shapely.Geometry:

@@ -66,7 +66,9 @@ def twins(
 
 def one_to_one(left: Indices, right: Indices) -> tuple[Indices, Indices]:
     """Of pairs in order of preference, those that come first for both of their members."""
-    first = np.intersect1d(*(np.unique(side, return_index=True)[1] for side in (left, right)))
+    first = np.intersect1d(
+        np.unique(left, return_index=True)[1], np.unique(right, return_index=True)[1]
+    )
     return left[first], right[first]
 
 
@@ -81,6 +83,13 @@ def suppress_duplicates(corners: Floats, scores: Floats, classes: Indices) -> In
     better, worse = near_pairs(corners, corners)
     better, worse = better[better < worse], worse[better < worse]
     size = areas(corners)
+    # Most neighbours share too little even of their envelopes to be worth the exact sum.
+    bounds = envelopes(corners)
+    sides = np.minimum(bounds[better, 2:], bounds[worse, 2:]) - np.maximum(
+        bounds[better, :2], bounds[worse, :2]
+    )
+    close = sides[:, 0] * sides[:, 1] > SAME_OBJECT_IOU * np.minimum(size[better], size[worse])
+    better, worse = better[close], worse[close]
     shared = shared_areas(corners[better], corners[worse])
     same = shared > SAME_OBJECT_IOU * (size[better] + size[worse] - shared)
     piece = shared > PIECE_SHARE * np.minimum(size[better], size[worse])

@@ -7,6 +7,7 @@ the grid exactly once; a model sees each core with a margin round it.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skytally.geometry.boxes import Flags, Floats
 
@@ -46,10 +47,10 @@ class Rect(NamedTuple):
         return (x >= self.left) & (x < self.right) & (y >= self.top) & (y < self.bottom)
 
 
-def enclosing(left: float, top: float, right: float, bottom: float, step: int = 1) -> Rect:
-    """The smallest rectangle with edges on multiples of `step` that holds these bounds."""
-    low, high = np.floor(np.divide([left, top], step)), np.ceil(np.divide([right, bottom], step))
-    return Rect(*(int(edge) * step for edge in (*low, *high)))
+def enclosing(bounds: ArrayLike, step: int = 1) -> Rect:
+    """The smallest rectangle with edges on multiples of `step` that holds these four bounds."""
+    low, high = np.reshape(bounds, (2, 2)) / step
+    return Rect(*(int(edge) * step for edge in (*np.floor(low), *np.ceil(high))))
 
 
 def cores(extent: Rect, width: int, height: int | None = None) -> list[Rect]:

@@ -139,4 +139,18 @@ MENUS: dict[str, list[Command | None]] = {
     ],
 }
 
-TOOLBAR = ("Open…", "Export…", None, "Select", "Lasso", "Draw area", "Draw box", None, "Accept", "Reject", None, "Undo", "Redo")  # fmt: skip
+TOOLBAR = (
+    "Open…",
+    "Export…",
+    None,
+    "Select",
+    "Lasso",
+    "Draw area",
+    "Draw box",
+    None,
+    "Accept",
+    "Reject",
+    None,
+    "Undo",
+    "Redo",
+)

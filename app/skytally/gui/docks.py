@@ -15,7 +15,7 @@ def _blank(parent: QWidget) -> QWidget:
 
 class Docks(dict[str, QDockWidget]):
     def __init__(self, window: QMainWindow) -> None:
-        super().__init__({title: QDockWidget(title, window, objectName=title) for title in AREAS})
+        super().__init__({title: QDockWidget(title, window) for title in AREAS})
         self._window = window
         window.setCorner(Qt.Corner.BottomRightCorner, _SIDE)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
@@ -24,6 +24,7 @@ class Docks(dict[str, QDockWidget]):
         self._timer.timeout.connect(self._drop_repeated_titles)
         first: dict[Qt.DockWidgetArea, QDockWidget] = {}
         for title, dock in self.items():
+            dock.setObjectName(title)
             window.addDockWidget(AREAS[title], dock)
             if first.setdefault(AREAS[title], dock) is not dock:
                 window.tabifyDockWidget(first[AREAS[title]], dock)
@@ -60,5 +61,5 @@ class Docks(dict[str, QDockWidget]):
             if tabbed and not dock.titleBarWidget():
                 dock.setTitleBarWidget(_blank(dock))
             elif not tabbed and (blank := dock.titleBarWidget()):
-                dock.setTitleBarWidget(None)
+                dock.setTitleBarWidget(None)  # type: ignore[arg-type]
                 blank.deleteLater()

@@ -1,5 +1,7 @@
 """The commands that take something from a file into the open project, or out to one."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +13,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 from skytally.detection.models import Model, add_model, find_model
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export
+from skytally.export.sheet import Sheet
 from skytally.files import written_aside
 from skytally.gui.dialogs.export import ExportDialog
 from skytally.gui.dialogs.questions import ask_for_file, ask_for_text, last_folder
@@ -24,6 +27,15 @@ if TYPE_CHECKING:
     from skytally.gui.workspace import Workspace
 
 ONE_CLASS = "(one class for all boxes)"
+OWN_PROCESS_FROM = 15_000  # objects
+
+
+def _write(export: Export, sheet: Sheet) -> list[str]:
+    if len(sheet) < OWN_PROCESS_FROM:
+        return export.write(sheet)
+    # GDAL's writers hold Python's lock while they work, which would freeze the window.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(export.write, sheet).result()
 
 
 class FileCommands:
@@ -63,7 +75,7 @@ class FileCommands:
         sheet = self._session.project.sheet(rejected=rejected)
         self._session.said.emit(f"Exporting {len(sheet):,} objects…")
         self.worker.submit(
-            partial(export.write, sheet), partial(self._exported, export.path, len(sheet))
+            partial(_write, export, sheet), partial(self._exported, export.path, len(sheet))
         )
 
     def _exported(self, path: Path, count: int, remarks: list[str]) -> None:
@@ -151,7 +163,7 @@ class FileCommands:
 
     def _install(self, model: Model) -> None:
         resolution = model.card.resolution
-        question = f"What pixel size, in metres, was {model.card.id} trained on? Scenes are resampled to it."
+        question = f"What pixel size, in metres, was {model.card.id} trained on?"
         while not (resolution and 1e-3 <= resolution <= 1e4):
             answer = ask_for_text(self._window, "Add a model", question, text="0.3")
             if answer is None:

@@ -45,9 +45,8 @@ class Menus:
     def add(self, path: str, text: str, keys: str, act: Callable[[], object]) -> QAction:
         action = self.actions[text] = self.menu(path).addAction(text)
         action.setShortcuts([QKeySequence(key) for key in keys.split()])
-        action.setToolTip(
-            f"{text.rstrip('…')} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
-        )
+        key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        action.setToolTip(f"{text.rstrip('…')} ({key})")
         action.triggered.connect(lambda: act())
         return action
 
@@ -107,9 +106,11 @@ class Menus:
             action.setText(names[number - 1].replace("&", "&&") if number <= len(names) else "")
 
     def show_shortcuts(self) -> None:
-        dialog = QDialog(self._window, windowTitle="Shortcuts")
+        dialog = QDialog(self._window)
+        dialog.setWindowTitle("Shortcuts")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        tree = QTreeWidget(columnCount=2, headerHidden=True)
+        tree = QTreeWidget(columnCount=2)
+        tree.setHeaderHidden(True)
         mouse = QTreeWidgetItem(tree, ["Map"])
         for gesture in (
             ["Zoom at the cursor", "Wheel"],

@@ -14,6 +14,7 @@ from skytally.gui.session import Session
 from skytally.project.merge import RunRecorder
 
 BATCH_MS = 150
+LONGEST_STALL_S = 0.06
 
 
 class Runner(QObject):
@@ -30,6 +31,7 @@ class Runner(QObject):
         self._recorder: RunRecorder | None = None
         self._results: SimpleQueue[TileResult] = SimpleQueue()
         self._cancelled, self._done, self._began = False, 0, 0.0
+        self._most_tiles = 1
         self._timer = QTimer(self, interval=BATCH_MS)
         self._timer.timeout.connect(self._commit)
 
@@ -58,9 +60,10 @@ class Runner(QObject):
     def close(self) -> None:
         """Stop, and keep what has been found."""
         self.cancel()
-        self._timer.stop()
         self._worker.close()
-        self._commit()
+        self._commit(last=True)
+        self._timer.stop()
+        self._recorder = None
 
     def _search(self, pipeline: Pipeline) -> None:
         if self._cancelled:
@@ -75,15 +78,18 @@ class Runner(QObject):
                 self._results.put(result)
 
         self._worker.submit(search, self._end, self._end)
-        self._timer.start()
+        self._timer.start(BATCH_MS)
         self.state_changed.emit()
 
     def _commit(self, last: bool = False) -> None:
-        batch = [self._results.get() for _ in range(self._results.qsize())]
+        waiting = self._results.qsize()
+        batch = [
+            self._results.get() for _ in range(waiting if last else min(waiting, self._most_tiles))
+        ]
         if not (self._recorder and self._pipeline and (batch or (last and self._done))):
             return
         self._done += len(batch)
-        total = len(self._pipeline)
+        total, began = len(self._pipeline), time.monotonic()
         try:
             self._recorder.add(
                 batch, finished=self._done == total and not self._pipeline.skipped_any
@@ -93,12 +99,20 @@ class Runner(QObject):
             self.cancel()
             self._session.failed.emit(error)
         self._session.refresh()
+        # Crowded tiles take longer to merge, and the window must not stall for them.
+        self._most_tiles = max(
+            1, int(len(batch) * LONGEST_STALL_S / max(time.monotonic() - began, 1e-3))
+        )
+        self._timer.start(10 if waiting > len(batch) else BATCH_MS)
         pace = (time.monotonic() - self._began) / self._done
         self.progressed.emit(self._done, total, pace * (total - self._done))
 
     def _end(self, error: Exception | None = None) -> None:
-        self._timer.stop()
+        if self._results.qsize() > self._most_tiles:  # let the timer work off the backlog first
+            QTimer.singleShot(20, self, lambda: self._end(error))
+            return
         self._commit(last=True)
+        self._timer.stop()
         self._pipeline = self._recorder = None
         self.running = False
         self.state_changed.emit()

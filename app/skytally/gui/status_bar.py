@@ -15,7 +15,8 @@ def position_text(placement: Placement, pixel: Floats) -> str:
         return f"{x:,.1f}, {y:,.1f}"
     longitude, latitude = placement.to_map(pixel, LONLAT)
     longitude = (longitude + 180) % 360 - 180
-    degrees = f"{abs(latitude):.6f}° {'NS'[bool(latitude < 0)]}, {abs(longitude):.6f}° {'EW'[bool(longitude < 0)]}"
+    pairs = (latitude, "NS"), (longitude, "EW")
+    degrees = ", ".join(f"{abs(angle):.6f}° {sides[bool(angle < 0)]}" for angle, sides in pairs)
     return degrees if parse_crs(placement.crs).is_geographic else f"{x:.1f}, {y:.1f}  ({degrees})"
 
 

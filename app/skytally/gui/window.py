@@ -31,7 +31,8 @@ RECENT_COUNT = 10
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(acceptDrops=True)
+        super().__init__()
+        self.setAcceptDrops(True)
         self.settings = QSettings(
             str(user_folder("settings.ini")), QSettings.Format.IniFormat, self
         )
@@ -42,8 +43,8 @@ class MainWindow(QMainWindow):
             Welcome(),
             DraftBar(),
         )
-        self.setCentralWidget(QWidget())
-        self._middle = QVBoxLayout(self.centralWidget())
+        self.setCentralWidget(middle := QWidget())
+        self._middle = QVBoxLayout(middle)
         self._middle.setContentsMargins(0, 0, 0, 0)
         self._middle.setSpacing(0)
         self._middle.addWidget(self.draft_bar)

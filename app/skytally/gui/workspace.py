@@ -87,7 +87,8 @@ class Workspace(QObject):
         self.runner.close()
         self.canvas.imagery.close()
         self.session.close()
-        for widget in (self.canvas, self.readouts, self.drawing_class, *self.panels.values()):
+        widgets: list[QWidget] = [self.canvas, self.readouts, self.drawing_class]
+        for widget in (*widgets, *self.panels.values()):
             widget.hide()
             widget.deleteLater()
         self.deleteLater()
@@ -125,12 +126,12 @@ class Workspace(QObject):
             self.session.select([])
 
     def select_all(self) -> None:
-        """All that the table or the gallery lists, if one has the focus; else all that are shown."""
+        """All that the table or the gallery lists, if one has the focus; else all shown."""
         lists = [panel.model.ids for panel in (self.table, self.gallery) if panel.view.hasFocus()]
         self.session.select(np.sort(lists[0]) if lists else np.flatnonzero(self.session.shown))
 
     def decide(self, verdict: Callable[[Project, Indices], None]) -> None:
-        row, in_table = self.gallery.row_in_hand(), self.table.following_id()
+        row, in_table = self.gallery.link.row_in_hand(), self.table.following_id()
         self.session.edit_selection(verdict)
         if row is not None:
             self.gallery.move_on(row)
@@ -219,7 +220,8 @@ class Workspace(QObject):
 
 
 def _scrolling(*parts: QWidget) -> QScrollArea:
-    content, area = QWidget(), QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+    content, area = QWidget(), QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
     layout = QVBoxLayout(content)
     for part in parts:
         layout.addWidget(part)

@@ -16,6 +16,8 @@ from skytally.nets.mobilenet import MobileNet
 
 STRIDE = 4
 WIDTH = 64
+# Focal loss pulls every score towards one half, so that bare ground sits at 0.1. This undoes it.
+SHARPNESS = 1.75
 
 
 class General(Detector):
@@ -53,7 +55,9 @@ class General(Detector):
         # Only the best logit is shuffled to stride 4; all else is gathered for the few that pass.
         quarters = maps.unflatten(1, (-1, 4))
         best = pixel_shuffle(quarters[:, : self.class_count].amax(1), 2)[:, 0]
-        image, row, column = (best >= torch.log(floor / (1 - floor))).nonzero().unbind(1)
+        image, row, column = (
+            (best >= torch.log(floor / (1 - floor)) / SHARPNESS).nonzero().unbind(1)
+        )
         values = quarters[image, :, row % 2 * 2 + column % 2, row // 2, column // 2]
         logit, label = values[:, : self.class_count].max(1)
         anchors = (torch.stack([column, row], 1) + 0.5) * STRIDE
@@ -62,5 +66,5 @@ class General(Detector):
         # A car beside a better one is no peak, but its middle cell still points at itself.
         peak = logit >= max_pool2d(best[:, None], 3, 1, 1)[image, 0, row, column]
         points_home = (boxes[:, :2] - anchors).abs().amax(1) <= STRIDE * 0.55
-        extras = torch.stack([logit.sigmoid(), label.float()], 1)
+        extras = torch.stack([(logit * SHARPNESS).sigmoid(), label.float()], 1)
         return torch.cat([image[:, None].float(), boxes, extras], 1)[peak | points_home]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.geometry.boxes import Flags, Floats, Indices, envelopes
+from skytally.geometry.masks import touched_cells
 from skytally.geometry.overlap import twins
 
 Rows = NDArray[Any]
@@ -34,7 +35,7 @@ class Status(IntEnum):
 
 STATUS_NAMES = np.array([status.name.lower() for status in Status] + ["rejected"], dtype=object)
 
-# What a scan over all objects reads is kept apart from the rows, where it would be ten times slower.
+# What a scan over all objects reads is copied out of the rows, where it is ten times slower.
 _HOT = {
     "x": np.float32,
     "y": np.float32,
@@ -44,6 +45,7 @@ _HOT = {
     "ranks": np.float64,  # what a threshold is compared with
 }
 REJECTED = len(Status)
+_FEW = 3000
 
 
 class Objects:
@@ -92,9 +94,16 @@ class Objects:
         if not len(corners):
             return np.empty(0, np.intp)
         bounds = envelopes(corners)
-        return np.flatnonzero(
-            among & self.within(*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
-        )
+        low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
+        ids = np.flatnonzero(among & self.within(*low, *high))
+        if len(ids) < _FEW:
+            return ids
+        # Scattered boxes span the scene, so narrow it down by the cells that they touch.
+        cell = max(16.0, float((high - low).max()) / 512)
+        touched = touched_cells((bounds - np.tile(low, 2)) / cell + [0, 0, 2, 2])
+        columns = ((self.x[ids] - low[0]) / cell + 1).clip(0, touched.shape[1] - 1).astype(np.intp)
+        rows = ((self.y[ids] - low[1]) / cell + 1).clip(0, touched.shape[0] - 1).astype(np.intp)
+        return ids[touched[rows, columns] | (self.reach[ids] > cell)]
 
     def within(self, left: float, top: float, right: float, bottom: float) -> Flags:
         """The objects that may reach into these bounds."""
@@ -126,11 +135,9 @@ class Objects:
         for name, spare in self._spare.items():
             if count > len(spare):
                 # Room to grow, so that adding one box does not copy a million.
-                grown = (
-                    np.full(count + count // 4 + 256, -np.inf)
-                    if name == "ranks"
-                    else np.zeros(count + count // 4 + 256, spare.dtype)
-                )
+                grown = np.zeros(count + count // 4 + 256, spare.dtype)
+                if name == "ranks":
+                    grown[:] = -np.inf
                 grown[: len(spare)] = spare
                 self._spare[name] = grown
             setattr(self, name, self._spare[name][:count])

@@ -20,7 +20,18 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 # Okabe and Ito's colours, which colour-blind people can tell apart, and some of Paul Tol's.
-PALETTE = ("#56b4e9", "#ff6e3a", "#f0e442", "#ff7fd0", "#00d6a0", "#b9a3ff", "#e69f00", "#99ddff", "#bbcc33", "#ffaabb")  # fmt: skip
+PALETTE = (
+    "#56b4e9",
+    "#ff6e3a",
+    "#f0e442",
+    "#ff7fd0",
+    "#00d6a0",
+    "#b9a3ff",
+    "#e69f00",
+    "#99ddff",
+    "#bbcc33",
+    "#ffaabb",
+)
 
 
 class Reading:

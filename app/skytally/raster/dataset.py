@@ -17,7 +17,20 @@ from skytally.offline import GDAL_OPTIONS, no_exemptions
 from skytally.raster.sources import check_local
 
 DRIVERS = ["GTiff", "JP2OpenJPEG", "NITF", "VRT", "JPEG", "PNG", "WEBP", "BMP", "HFA"]
-SUFFIXES = (".tif", ".tiff", ".jp2", ".ntf", ".nitf", ".vrt", ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".img")  # fmt: skip
+SUFFIXES = (
+    ".tif",
+    ".tiff",
+    ".jp2",
+    ".ntf",
+    ".nitf",
+    ".vrt",
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".img",
+)
 MAX_SIDE = 1_000_000
 MAX_BANDS = 1024
 MAX_BLOCK_BYTES = 2**30
@@ -64,6 +77,8 @@ class Handles:
             except RasterioError as error:
                 cause = _root_cause(error)
                 raise SkytallyError(f"{self._path} is damaged or incomplete: {cause}.") from error
+            except OSError as error:
+                raise SkytallyError(f"Cannot read {self._path}: {error.strerror}.") from error
             finally:
                 self._idle.put(dataset)
 

@@ -159,7 +159,7 @@ class Placement(Struct, frozen=True, dict=True):
             ground = corners @ self.steps
         sides = np.stack(axes(ground))
         lengths = np.hypot(sides[..., 0], sides[..., 1])
-        east, north = np.where((lengths[0] >= lengths[1])[:, None], *sides).T
+        east, north = np.where((lengths[0] >= lengths[1])[:, None], sides[0], sides[1]).T
         azimuth = np.degrees(np.arctan2(east, north)) % 180
         if self.gsd:
             lengths = np.linalg.norm(np.stack(axes(corners)), axis=2) * self.gsd

@@ -18,6 +18,7 @@ from skytally.geometry.boxes import Flags
 from skytally.geometry.tiling import Rect, enclosing
 from skytally.raster.bands import choose_bands
 from skytally.raster.dataset import Handles
+from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.placement import read_placement
 from skytally.raster.stretch import Bytes, Stretch, Values, fit_stretch
 from skytally.raster.validity import find_validity
@@ -54,6 +55,8 @@ class Scene:
             self.bands = choose_bands(dataset, self.options.bands)
             self._palette = _read_palette(dataset, self.bands.indexes)
             self._is_8_bit = dataset.dtypes[self.bands.indexes[0] - 1] == "uint8"
+            is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)
+            self._jpeg = JpegTiles(dataset) if is_jpeg else None
             probes = [_window(probe) for probe in self._probes(3)]
             self._validity = find_validity(dataset, self.bands.indexes, probes)
 
@@ -109,7 +112,7 @@ class Scene:
             return self._read(bounds, width, height)
 
         # GDAL's own interpolation takes twenty times as long.
-        source = enclosing(*bounds).grown(1).clipped(self.extent)
+        source = enclosing(bounds).grown(1).clipped(self.extent)
         values, valid = self._read(source, source.width, source.height)
         shift_x, shift_y = (
             left - source.left + step_x / 2 - 0.5,
@@ -149,7 +152,11 @@ class Scene:
         method = Resampling.average if self._palette is None else Resampling.nearest
         with self._handles.borrow() as dataset:
             shape = (len(bands), height, width)
-            values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
+            whole, values = enclosing(bounds), None
+            if self._jpeg and whole == bounds and (whole.width, whole.height) == (width, height):
+                values = self._jpeg.read(dataset, whole)
+            if values is None:
+                values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
             valid = self._validity.valid(dataset, window, values, min(round(speck), 99))
         if self._palette is not None:
             values = self._palette.take(values[0], axis=1, mode="clip")

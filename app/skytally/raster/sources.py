@@ -1,4 +1,4 @@
-"""Follows what a raster refers to, so that a remote source is refused by name before GDAL sees it."""
+"""Follows what a raster refers to, so that a remote source is refused before GDAL sees it."""
 
 import re
 import xml.etree.ElementTree as ET

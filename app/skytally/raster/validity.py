@@ -33,11 +33,11 @@ class Validity:
         if values.dtype.kind == "f":
             holes.append(~np.isfinite(values).all(axis=0))
         if self.nodata is not None:
-            blank = (values == self.nodata).all(axis=0)
+            blank = np.asarray((values == self.nodata).all(axis=0))
             # A black or a white car can hit these two values by chance.
             holes.append(_without_specks(blank, speck) if self.nodata in (0, 255) else blank)
         if self.has_collar:
-            holes.append(_without_specks(~values.any(axis=0), speck))
+            holes.append(_without_specks(np.asarray(~values.any(axis=0)), speck))
         missing = np.logical_or.reduce(holes) if holes else None
         return ~missing if missing is not None and missing.any() else None
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import shapely
 
@@ -58,7 +59,21 @@ def _read(path: Path, layer: str | None) -> "GeoDataFrame":
             raise SeveralLayers(path, layers)
         layer = layer or layers[0]
         _check_count(path, pyogrio.read_info(path.absolute(), layer)["features"])
-        return pyogrio.read_dataframe(path.absolute(), layer, force_2d=True)
+        frame = pyogrio.read_dataframe(path.absolute(), layer, force_2d=True)
+    if path.suffix.lower() in (".geojson", ".json"):
+        # GDAL passes over a malformed feature without a word.
+        listed = msgspec.json.decode(
+            path.read_text(encoding="utf-8-sig"), type=_Collection
+        ).features
+        if len(listed) > len(frame):
+            raise SkytallyError(
+                f"{len(listed) - len(frame)} feature(s) of {path} are not valid GeoJSON."
+            )
+    return frame
+
+
+class _Collection(msgspec.Struct):
+    features: list[msgspec.Raw] = []
 
 
 class SeveralLayers(SkytallyError):
@@ -78,7 +93,7 @@ def read_in_pixels(path: Path, placement: Placement, layer: str | None = None) -
         frame = _read(path, layer)
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (RuntimeError, ValueError, shapely.errors.ShapelyError) as error:
+    except (RuntimeError, ValueError, msgspec.DecodeError, shapely.errors.ShapelyError) as error:
         cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
         raise SkytallyError(f"{path} is not a readable vector file: {cause}.") from error
 
@@ -105,9 +120,16 @@ def _finite(points: np.ndarray) -> np.ndarray:
     return np.nan_to_num(points, nan=1e12, posinf=1e12, neginf=-1e12)
 
 
+def require_shapes(shapes: np.ndarray, path: Path) -> None:
+    """Ground that is silently left out would shorten a count."""
+    for index in np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes)):
+        raise SkytallyError(f"Feature {index + 1} of {path} has no readable shape.")
+
+
 def read_area(path: Path, placement: Placement, layer: str | None = None) -> shapely.Geometry:
     """The union of the file's polygons, holes kept, in scene pixels."""
-    shapes = read_in_pixels(path, placement, layer).geometry.dropna().to_numpy()
+    shapes = read_in_pixels(path, placement, layer).geometry.to_numpy()
+    require_shapes(shapes, path)
     parts = shapely.get_parts(shapely.make_valid(shapes, method="structure"))
     polygons = parts[shapely.area(parts) > 0]
     if not len(polygons):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from skytally.files import written_aside
@@ -15,6 +15,7 @@ from skytally.training.optimiser import Optimiser
 from skytally.training.recipe import Recipe
 
 WARM_UP_STEPS = 150
+FROZEN_SHARE = 0.3
 SMALLEST_SHARD = 8  # batch norm needs about this many crops
 
 
@@ -33,7 +34,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     with written_aside(path) as draft:
-        save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
+        draft.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
 
 
 class Trainer:
@@ -68,7 +69,16 @@ class Trainer:
         losses = {name: term / count for name, term in terms.items()}
         return losses, torch.autograd.grad(list(losses.values()), list(twin.parameters()))
 
+    def _freeze_statistics(self) -> None:
+        """A rare object, such as a large plane, rules the statistics of a small batch, and so
+        looks different in use. Ending with the statistics fixed teaches what will really be run."""
+        for twin in self._twins:
+            twin.load_state_dict(self.network.state_dict())
+            twin.eval()
+
     def advance(self, batch: Batch) -> dict[str, float]:
+        if self.network.training and self.step >= (1 - FROZEN_SHARE) * self._recipe.steps:
+            self._freeze_statistics()
         shards = self._threads.map(lambda index: self._shard(index, batch), range(len(self._twins)))
         losses, gradients = zip(*shards, strict=True)
         for weight, *parts in zip(self.network.parameters(), *gradients, strict=True):

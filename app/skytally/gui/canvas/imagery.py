@@ -1,4 +1,4 @@
-"""The picture on the map: a backdrop of the whole scene, and the view at the screen's resolution."""
+"""The picture on the map: a backdrop of the whole scene, and the view in full detail."""
 
 import math
 from dataclasses import dataclass
@@ -117,7 +117,7 @@ class Imagery(QObject):
 
     def follow(self, view: Bounds, step: float) -> None:
         """`step` is scene pixels to one pixel of the screen."""
-        bounds = enclosing(*view).grown(math.ceil(64 * step)).clipped(self.scene.extent)
+        bounds = enclosing(view).grown(math.ceil(64 * step)).clipped(self.scene.extent)
         # A backdrop of the scene's own pixels needs no detail, unless it would shimmer when shrunk.
         needless = self._backdrop_step == 1 and step < 1.5
         if bounds.is_empty or needless or step >= self._backdrop_step > 1:
@@ -136,7 +136,7 @@ class Imagery(QObject):
         )
 
     def _read_detail(self, request: Request) -> list[tuple[QRectF, QImage]]:
-        strips = []
+        strips: list[tuple[QRectF, QImage]] = []
         for bounds, width, height in request.strips():
             if request is not self._wanted and strips:
                 return []

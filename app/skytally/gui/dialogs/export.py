@@ -33,7 +33,8 @@ class ExportDialog(QDialog):
     def __init__(
         self, session: Session, settings: QSettings, folder: Path, parent: QWidget
     ) -> None:
-        super().__init__(parent, windowTitle="Export")
+        super().__init__(parent)
+        self.setWindowTitle("Export")
         self._settings, self._placement, self._folder = settings, session.project.placement, folder
         self.format_box, self.shape_box, self.notice = QComboBox(), QComboBox(), Notice()
         self.format_box.addItems([entry.title for entry in FORMATS])

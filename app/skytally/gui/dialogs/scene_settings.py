@@ -46,7 +46,8 @@ class SceneSettings(QDialog):
     """When it is accepted, `scene` is the file opened with the new settings."""
 
     def __init__(self, scene: Scene, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Scene settings")
+        super().__init__(parent)
+        self.setWindowTitle("Scene settings")
         self.scene, placement, options = scene, scene.placement, scene.options
         self.gsd = QDoubleSpinBox(decimals=3, maximum=1000, singleStep=0.05, suffix=" m")
         self.gsd.setSpecialValueText("From the CRS" if placement.crs else "Unknown")

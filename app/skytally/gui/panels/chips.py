@@ -22,7 +22,7 @@ def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tupl
     angle -= np.pi * (angle > np.pi / 2)  # the lesser turn, so that shadows fall much as on the map
     span = max(length * SURROUNDINGS, FEWEST_PIXELS)
     frame = to_corners(np.array([[x, y, span, span, angle]]))[0] / shape
-    source = enclosing(*frame.min(axis=0), *frame.max(axis=0)).clipped(scene.extent)
+    source = enclosing([frame.min(axis=0), frame.max(axis=0)]).clipped(scene.extent)
     size = np.array([length, width]) * side / span
     if source.is_empty:
         return np.zeros((side, side, 4), np.uint8), size

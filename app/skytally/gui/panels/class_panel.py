@@ -33,9 +33,7 @@ class ClassRow(QWidget):
         super().__init__()
         self._session, self._name = session, name
         self.colour_button, self.slider = QToolButton(autoRaise=True), ThresholdSlider()
-        self.visible_box = QCheckBox(
-            name.replace("&", "&&"), checked=name not in session.hidden_classes
-        )
+        self.visible_box = QCheckBox(name.replace("&", "&&"))
         self.visible_box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.count, self.value = plain_label(), plain_label(quiet=True)
         font = self.count.font()

@@ -26,7 +26,8 @@ class DisplayPanel(QWidget):
         self._scene: Scene | None = None  # once its statistics have been read
         self._plot: pg.PlotWidget | None = None
         self.bands = BandPicker(session.scene)
-        self.brightness = QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=100)
+        self.brightness = QSlider(Qt.Orientation.Horizontal)
+        self.brightness.setRange(-100, 100)
         self.levels = pg.LinearRegionItem(
             (0, 1),
             brush=(128, 128, 128, 40),
@@ -105,9 +106,9 @@ class DisplayPanel(QWidget):
             return
         base, (black, white) = self._scene.stretch, self.levels.getRegion()
         low, span = np.array(base.low), np.subtract(base.high, base.low)
-        points = (
+        lows, highs = (
             tuple((low + share * span).tolist()) for share in (black, max(white, black + 0.01))
         )
         self._imagery.restyle(
-            self._scene, Stretch(*points, base.gamma * 3 ** (-self.brightness.value() / 100))
+            self._scene, Stretch(lows, highs, base.gamma * 3 ** (-self.brightness.value() / 100))
         )

@@ -38,7 +38,7 @@ class ChipDelegate(QStyledItemDelegate):
         super().__init__(view)
         self._view, self._model, self._imagery = view, model, imagery
         self._worker = model.session.new_worker()
-        self._worker.failed.disconnect()  # the map reports a damaged scene once; this would for each chip
+        self._worker.failed.disconnect()  # the map reports a damaged scene, once
         self._chips: OrderedDict[bytes, tuple[QImage, Floats]] = OrderedDict()
         self._missing: dict[bytes, Floats] = {}
         self._timer = QTimer(self, singleShot=True, interval=0)
@@ -126,7 +126,7 @@ class GalleryPanel(QWidget):
         )
         self.view.setWrapping(True)
         self.view.setResizeMode(QListView.ResizeMode.Adjust)
-        self._link = SelectionLink(self.view, self.model)
+        self.link = SelectionLink(self.view, self.model)
         self._delegate = ChipDelegate(self.view, self.model, imagery)
         self.view.setItemDelegate(self._delegate)
         self.setFocusProxy(self.view)
@@ -146,11 +146,6 @@ class GalleryPanel(QWidget):
     def showEvent(self, _: QShowEvent) -> None:
         self._listed_for = None
         self._refresh()
-
-    def row_in_hand(self) -> int | None:
-        """The last selected chip, if the selection is one of the gallery's."""
-        rows = [part.bottom() for part in self.view.selectionModel().selection()]
-        return max(rows) if rows and self.view.hasFocus() else None
 
     def move_on(self, row: int) -> None:
         """To the next undecided chip after `row`, and then round from the start."""
@@ -201,6 +196,6 @@ class GalleryPanel(QWidget):
         order = doubts.order[:MOST_LISTED]
         self._delegate.reasons = doubts.reasons[order]
         self.model.set_ids(ids[order])
-        self._link.mirror()
+        self.link.mirror()
         if len(order) and self.view.hasFocus() and not self.view.selectionModel().hasSelection():
             self.move_on(-1)

@@ -55,11 +55,20 @@ class SelectionLink(QObject):
         view.selectionModel().selectionChanged.connect(self._to_map)
         self._session.selected.connect(self._from_map)
 
+    def row_in_hand(self) -> int | None:
+        """The last selected row, if the user is working in this view."""
+        rows = self._selected_rows() if self._view.hasFocus() else []
+        return max((part[-1] for part in rows), default=None)
+
+    def _selected_rows(self) -> list[range]:
+        selection = self._view.selectionModel().selection()
+        parts = map(selection.at, range(selection.count()))
+        return [range(part.top(), part.bottom() + 1) for part in parts]
+
     def _to_map(self) -> None:
         if self._mirroring:
             return
-        ranges = self._view.selectionModel().selection()
-        parts = [self._model.ids[part.top() : part.bottom() + 1] for part in ranges]
+        parts = [self._model.ids[rows.start : rows.stop] for rows in self._selected_rows()]
         ids = np.unique(np.concatenate([self._model.ids[:0], *parts]))
         self._session.select(ids, self._view)
         if len(ids) == 1:

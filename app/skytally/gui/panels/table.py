@@ -160,9 +160,8 @@ class TablePanel(QWidget):
 
     def following_id(self) -> int | None:
         """The object after the selection, if the user is working down the table."""
-        rows = [part.bottom() for part in self.view.selectionModel().selection()]
-        following = self.model.ids[max(rows) + 1 :] if rows and self.view.hasFocus() else []
-        return int(following[0]) if len(following) else None
+        row, ids = self._link.row_in_hand(), self.model.ids
+        return None if row is None or row + 1 == len(ids) else int(ids[row + 1])
 
     def _soon(self) -> None:
         if not self.timer.isActive():

@@ -24,7 +24,7 @@ _CURSORS = {Grip.BODY: Qt.CursorShape.SizeAllCursor, Grip.TURN: Qt.CursorShape.P
 
 class SelectTool(Tool):
     cursor = Qt.CursorShape.ArrowCursor
-    hint = "Click a box to select it, then drag it or its handles. Shift-click adds; Shift-drag is a lasso."
+    hint = "Click a box, then drag it or its handles. Shift-click adds; Shift-drag is a lasso."
 
     def __init__(self, canvas: "Canvas") -> None:
         super().__init__(canvas)

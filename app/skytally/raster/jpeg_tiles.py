@@ -1,0 +1,66 @@
+"""A quick way into JPEG-compressed GeoTIFFs, the usual form of aerial imagery.
+
+The libjpeg in rasterio's wheels has no SIMD and would take a quarter of a run. OpenCV's is three
+times quicker, so GDAL only says where each tile is.
+"""
+
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from rasterio.io import DatasetReader
+
+from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.raster.stretch import Bytes
+
+_START, _END = b"\xff\xd8", b"\xff\xd9"
+_CACHED_PIXELS = 2**22  # enough for the tiles that one window shares with the next
+
+
+class JpegTiles:
+    def __init__(self, dataset: DatasetReader) -> None:
+        self._path, self._side = Path(dataset.name), dataset.block_shapes[0][0]
+        self._tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", 1) or "")[2:-2]
+        self._decode_cached = lru_cache(_CACHED_PIXELS // self._side**2)(self._decode)
+
+    @staticmethod
+    def suits(dataset: DatasetReader) -> bool:
+        rows, columns = dataset.block_shapes[0]
+        return (
+            dataset.driver == "GTiff"
+            and dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") == "YCbCr JPEG"
+            and dataset.dtypes == ("uint8",) * 3
+            and rows == columns <= 2048
+        )
+
+    def read(self, dataset: DatasetReader, window: Rect) -> Bytes | None:
+        """None if a tile is missing or damaged: GDAL knows what to make of those."""
+        pixels = np.empty((3, window.height, window.width), np.uint8)
+        for tile in cores(enclosing(window, step=self._side), self._side):
+            name = f"{tile.left // self._side}_{tile.top // self._side}"
+            place = (
+                dataset.get_tag_item(f"BLOCK_{part}_{name}", "TIFF", 1)
+                for part in ("OFFSET", "SIZE")
+            )
+            planes = self._decode_cached(*(int(number or 0) for number in place))
+            if planes is None:
+                return None
+            shared = tile.clipped(window)
+            for band, plane in zip(pixels, planes, strict=True):
+                band[shared.slices(window)] = plane[shared.slices(tile)]
+        return pixels
+
+    def _decode(self, offset: int, size: int) -> list[cv2.typing.MatLike] | None:
+        with self._path.open("rb") as file:
+            file.seek(offset)
+            data = file.read(min(size, 8 * self._side**2))
+        if not (data.startswith(_START) and data.endswith(_END)):
+            return None
+        stream = np.frombuffer(_START + self._tables + data[2:], np.uint8)
+        tile = cv2.imdecode(stream, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+        return (
+            list(cv2.split(tile))
+            if tile is not None and tile.shape[:2] == (self._side,) * 2
+            else None
+        )

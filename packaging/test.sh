@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Installs what is missing, then runs every check. Arguments go to pytest.
+set -euo pipefail
+source "$(dirname "$0")/install.sh"
+
+install train,dev xvfb xauth gdal-bin
+cd "$root"
+ruff check .
+ruff format --check .
+mypy
+lint-imports
+QT_QPA_PLATFORM=xcb xvfb-run --auto-servernum --server-args="-screen 0 1600x1000x24" pytest "$@"
