@@ -78,9 +78,7 @@ def main(scenes: list[str], scratch: Path) -> None:
                 other = skytally.detect(scratch, crs=plain.crs)
                 agreement = matches(plain, other) / max(len(plain), len(other))
                 length = other.length_m.median() / plain.length_m.median() - 1
-                print(
-                    f"  {name:14} {len(other):5} objects, {agreement:6.1%} agree, median length {length:+.1%}"
-                )
+                print(f"  {name:14} {len(other):5}, {agreement:6.1%} agree, length {length:+.1%}")
 
 
 if __name__ == "__main__":

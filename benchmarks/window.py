@@ -15,7 +15,8 @@ from PySide6.QtWidgets import QApplication
 from skytally import Project
 from skytally.detection.detections import Detections
 from skytally.detection.models import find_model
-from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
 from skytally.export.formats import FORMATS, Export
 from skytally.gui.window import MainWindow
 from skytally.project.merge import RunRecorder

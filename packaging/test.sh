@@ -3,7 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/install.sh"
 
-install train,dev xvfb xauth gdal-bin
+install train,cluster,dev xvfb xauth gdal-bin
 cd "$root"
 ruff check .
 ruff format --check .

@@ -1,12 +1,20 @@
 import importlib.util
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 
 from skytally import SkytallyError
+from skytally.card import HALF_GRAPH
 from skytally.detection import devices
+from skytally.detection.batching import BatchedRuntime
 from skytally.detection.models import find_model
+from skytally.detection.provider_runtime import ProviderRuntime
+from skytally.detection.session import CPU, CUDA
 from skytally.detection.torch_runtime import TorchRuntime
 from skytally.folders import SAMPLE
 from synthetic import search
@@ -24,7 +32,9 @@ from synthetic import search
 def test_torch_finds_what_onnxruntime_finds(device):
     model = find_model("general")
     usual, _ = search(SAMPLE, "cpu", model)
-    through_torch, _ = search(SAMPLE, TorchRuntime(model.card, model.weights, device), model)
+    through_torch, _ = search(
+        SAMPLE, TorchRuntime(model.card, model.weights, device, half=device == "cuda"), model
+    )
     sure = usual[usual.scores > 0.4]
     apart = np.linalg.norm(sure.centres[:, None] - through_torch.centres, axis=2)
     assert len(sure) > 10
@@ -42,7 +52,7 @@ def test_torch_finds_what_onnxruntime_finds(device):
     ],
 )
 def test_an_idle_card_is_explained_and_cuda_fails(monkeypatch, fault, cure):
-    def broken(*_):
+    def broken(*_, **__):
         raise RuntimeError("libcudnn.so.9: cannot open shared object file")
 
     monkeypatch.setattr(devices, "has_nvidia_card", lambda: True)
@@ -60,3 +70,57 @@ def test_an_idle_card_is_explained_and_cuda_fails(monkeypatch, fault, cure):
 def test_without_a_card_there_is_no_advice(monkeypatch):
     monkeypatch.setattr(devices, "has_nvidia_card", lambda: False)
     assert devices.load_runtime(find_model("general"), "auto").advice is None
+
+
+def test_half_precision_passes_the_trial_and_a_wrong_device_does_not():
+    model = find_model("general")
+    cpu = devices.load_runtime(model, "cpu").runtime
+    half = ProviderRuntime(model.graph.with_name(HALF_GRAPH), CPU)
+    for runtime in (half, TorchRuntime(model.card, model.weights, "cpu")):
+        devices._check_against(cpu, runtime)
+    half.run_batch = lambda pixels, floor: np.empty((0, 8))
+    with pytest.raises(SkytallyError, match="other results"):
+        devices._check_against(cpu, half)
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.skipif(CUDA.name in onnxruntime.get_available_providers(), reason="CUDA is here")
+def test_a_provider_that_silently_falls_back_is_not_reported_as_in_use(monkeypatch):
+    monkeypatch.setattr(devices, "has_nvidia_card", lambda: True)
+    monkeypatch.setattr(devices, "offered_accelerators", lambda: [CUDA])
+    monkeypatch.setattr(torch.version, "cuda", None)
+    runtime, advice = devices.load_runtime(find_model("general"), "auto")
+    assert (runtime.device, "CUDA, onnxruntime" in advice) == ("CPU", True)
+
+
+def test_tiles_are_batched_and_the_batch_shrinks_to_fit_memory():
+    sizes = []
+
+    class SmallCard(BatchedRuntime):
+        def run_batch(self, pixels, floor):
+            time.sleep(0.02)
+            if len(pixels) > 3:
+                raise RuntimeError("CUDA out of memory")
+            sizes.append(len(pixels))
+            return np.array(
+                [[i, tile[0, 0, 0], 5, 4, 2, 0, 0.9, 0] for i, tile in enumerate(pixels)]
+            )
+
+    runtime, tiles = (
+        SmallCard(),
+        [np.full((3, 32, 32 * (1 + n % 2)), n, np.uint8) for n in range(40)],
+    )
+    with ThreadPoolExecutor(16) as threads:
+        found = list(threads.map(lambda tile: runtime.detect(tile, 0.1).detections, tiles))
+    assert [each.centres[:, 0].tolist() for each in found] == [[n] for n in range(40)]
+    assert 1 < max(sizes) <= 3
+
+
+def test_doctor_names_the_device_and_wheels_that_clash(cli, monkeypatch):
+    code, out, _ = cli("doctor")
+    assert (code, "general runs on" in out) == (0, True)
+    monkeypatch.setattr(
+        "importlib.metadata.distributions", lambda name: [SimpleNamespace(version="1")]
+    )
+    code, out, _ = cli("doctor")
+    assert (code, "overwrite each other" in out) == (1, True)

@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from skytally.detection.cluster import ClusterPipeline, connect
 from skytally.detection.devices import load_runtime
 from skytally.detection.models import DEFAULT_MODEL, Model, find_model, remember_resolution
-from skytally.detection.pipeline import FLOOR, Pipeline, TileResult
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import FLOOR, Pipeline
 from skytally.errors import SkytallyError
 from skytally.project.editing import check_threshold
 from skytally.project.project import Project, Watcher
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 ALL_CLASSES = "*"
 LOWEST_FLOOR = 0.01
+MOST_SCENES_AT_ONCE = 32
 Thresholds = float | Mapping[str, float] | None
 
 
@@ -50,16 +54,37 @@ class Search:
     device: str = "auto"
     area: Path | None = None
     layer: str | None = None
+    scheduler: str | None = None
     advice: str | None = field(init=False)
 
     def __post_init__(self) -> None:
         self._thresholds = spell_out(self.threshold, self.model.card.class_names)
-        self._runtime, self.advice = load_runtime(self.model, self.device)
+        self._runtime, self.advice = load_runtime(
+            self.model, "cpu" if self.scheduler else self.device
+        )
+        self._client = connect(self.scheduler) if self.scheduler else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client:
+            self._client.close()
+
+    @property
+    def scenes_at_once(self) -> int:
+        """Small scenes fill a cluster only when several are under way."""
+        return (
+            min(MOST_SCENES_AT_ONCE, 1 + sum(self._client.nthreads().values()))
+            if self._client
+            else 1
+        )
 
     def run(self, project: Project, scene: Scene, watch: Watcher = iter) -> None:
         scene.require_pixels()
         wanted = self.model.card.thresholds | self._thresholds
-        pipeline = Pipeline(
+        make = partial(ClusterPipeline, self._client, self.device) if self._client else Pipeline
+        pipeline = make(
             scene,
             self.model,
             device=self._runtime,
@@ -86,16 +111,15 @@ def detect(
     resolution: float | None = None,
     device: str = "auto",
     crs: str | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> "GeoDataFrame":
     """Find the objects in a scene. docs/python.md explains the arguments."""
     options = SceneOptions(
         gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands)
     )
-    with Scene(path, options) as scene:
-        search = Search(
-            find_model(model), threshold, resolution, device, Path(area) if area else None, layer
-        )
+    settings = threshold, resolution, device, Path(area) if area else None, layer, scheduler
+    with Scene(path, options) as scene, Search(find_model(model), *settings) as search:
         project = Project.create(scene)
         search.run(project, scene, with_progress_bar if progress else iter)
     for message in filter(None, [search.advice, *project.caveats()]):

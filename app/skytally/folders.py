@@ -14,6 +14,13 @@ RESOURCES = _ROOT / "resources"
 SAMPLE = RESOURCES / "sample" / "las-vegas.tif"
 
 
+def cache_folder(name: str) -> Path:
+    """As `user_folder`, for what can be made again."""
+    if os.environ.get("SKYTALLY_HOME"):
+        return user_folder("cache") / name
+    return platformdirs.user_cache_path("skytally", False) / name
+
+
 def user_folder(name: str) -> Path:
     """A folder in the user's data, which may not exist yet. SKYTALLY_HOME moves them all."""
     return (

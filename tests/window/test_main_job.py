@@ -99,6 +99,12 @@ def test_a_cancelled_run_keeps_what_it_found_and_shows_the_rest(app, bright, tmp
     x, y = app.canvas.view.to_screen(np.array([100, 100])).astype(int)
     assert app.map_pixels()[y : y + 10, x : x + 10].std() > 10  # hatched
 
+    assert app.work.models.run_button.text() == "Resume"
+    monkeypatch.setattr(CpuRuntime, "detect", quick)
+    run(app, bright)
+    assert (app.project.counts()["ship"], len(app.project.runs)) == (len(boats), 1)
+    assert app.work.models.notice.isHidden()
+
 
 def test_run_on_view_searches_only_the_view(app, bright, tmp_path):
     app.open(
@@ -198,3 +204,21 @@ def test_add_model_asks_for_the_resolution_and_selects_it(app, harbour, tmp_path
     path = onnx_graphs.write(tmp_path / "theirs.onnx", onnx_graphs.output("obb"))
     app.open(harbour).ask("Ctrl+Shift+M", type_in(path), type_in("0,4"))
     assert (app.work.models.model.card.id, app.work.models.model.card.resolution) == ("theirs", 0.4)
+
+
+def test_the_queue_reports_a_bad_scene_and_goes_on(app, bright, tmp_path):
+    (tmp_path / "a.tif").write_text("no raster")
+    save(tmp_path / "b.tif", paint(600, 400, BOATS))
+    app.keys("Ctrl+Shift+F")
+    queue = app.window.queue
+    queue.scenes_edit.setText(str(tmp_path))
+    queue.model_box.setCurrentText(bright)
+    for second in ("5 objects (5 ship).", "Already done"):
+        QTest.mouseClick(queue.start_button, LEFT)
+        app.until(lambda: not queue.worker.busy)
+        results = [queue.list.topLevelItem(row).text(1) for row in range(2)]
+        assert results == ["It is not a raster in a supported format.", second]
+    queue.list.itemDoubleClicked.emit(queue.list.topLevelItem(1), 0)
+    app.settle()
+    assert app.project.counts()["ship"] == 5
+    queue.close()

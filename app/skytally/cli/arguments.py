@@ -90,6 +90,9 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     detect.add_argument(
         "--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong"
     )
+    detect.add_argument(
+        "--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster"
+    )
     _add_scale(detect, "the scene's pixel size in metres")
 
     export = command("export", "export", "write a project's objects as a vector file")
@@ -106,6 +109,8 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     bring.add_argument("--layer", help="the layer of FILE, if it has several")
 
     command("models", "models", "list the models").add_argument("--json", action="store_true")
+
+    command("doctor", "doctor", "report the devices, and faults in the installation")
 
     train = command("train", "train", "train a model, or resume training it")
     train.add_argument("recipe", type=Path, metavar="RECIPE")

@@ -4,9 +4,9 @@ from argparse import Namespace
 from itertools import count
 from pathlib import Path
 
-from skytally.cli.output import tally
 from skytally.cli.window import has_display, show_window
 from skytally.folders import SAMPLE
+from skytally.words import tally
 
 
 def run(_: Namespace) -> int:

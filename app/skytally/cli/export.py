@@ -5,14 +5,14 @@ from collections import Counter
 from pathlib import Path
 
 from skytally.api import spell_out
-from skytally.cli.output import say, tally
-from skytally.cli.targets import is_folder, plan_export
+from skytally.cli.output import is_folder, say
 from skytally.errors import SkytallyError
-from skytally.export.formats import find_format
+from skytally.export.formats import Export, find_format
 from skytally.files import make_folder
 from skytally.project.project import Project
 from skytally.project.scene_link import locate, scene_name
 from skytally.project.store import SUFFIX
+from skytally.words import tally
 
 
 def run(arguments: Namespace) -> int:
@@ -25,7 +25,9 @@ def run(arguments: Namespace) -> int:
             target = make_folder(target) / f"{Path(scene_name(project.scene)).stem}{suffix}"
         overrides = spell_out(dict(arguments.threshold), project.classes)
         sheet = project.sheet(rejected=arguments.rejected, overrides=overrides)
-        remarks = plan_export(target, arguments).write(sheet) + project.caveats()
+        chosen = find_format(arguments.format or target.suffix)
+        export = Export(target, chosen, arguments.crs, arguments.points, arguments.overwrite)
+        remarks = export.write(sheet) + project.caveats()
         try:
             locate(project.scene, project.path)
         except SkytallyError as error:

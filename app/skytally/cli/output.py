@@ -1,14 +1,12 @@
-"""Results go to standard output; remarks and errors to standard error."""
+"""Results go to standard output or to `-o OUT`; remarks and errors go to standard error."""
 
 import sys
-from collections.abc import Mapping
+from pathlib import Path
 
 
 def say(remark: str) -> None:
     print(remark, file=sys.stderr)
 
 
-def tally(counts: Mapping[str, int]) -> str:
-    found = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    total = sum(counts.values())
-    return f"{total:,} object{'s' * (total != 1)}" + (f" ({found})" if found else "")
+def is_folder(output: Path) -> bool:
+    return not output.suffix or output.is_dir()

@@ -1,23 +1,31 @@
-"""Choosing between the CPU and CUDA, and saying why."""
+"""Choosing what runs a model, and saying why it is not something faster."""
 
 import importlib.util
 import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from skytally.card import HALF_GRAPH
 from skytally.detection.foreign_runtime import ForeignRuntime
 from skytally.detection.models import Model
+from skytally.detection.provider_runtime import ProviderRuntime
 from skytally.detection.runtime import CpuRuntime, Runtime
+from skytally.detection.session import CPU, Provider, offered_accelerators
 from skytally.errors import SkytallyError
+from skytally.folders import SAMPLE
+from skytally.raster.scene import Scene
 
 DEVICES = ("auto", "cpu", "cuda")
+_TRIAL_WINDOW = (32, 720, 416, 1104)  # of the sample: houses and cars
 
 
 class Choice(NamedTuple):
     runtime: Runtime
-    advice: str | None = None  # why an NVIDIA card stays idle, and the cure
+    advice: str | None = None  # why an accelerator stays idle, and the cure
 
 
 def has_nvidia_card() -> bool:
@@ -28,25 +36,46 @@ def has_nvidia_card() -> bool:
 def load_runtime(model: Model, device: str = "auto") -> Choice:
     if device not in DEVICES:
         raise SkytallyError(f"There is no device {device!r}. Choose from: {', '.join(DEVICES)}.")
-    advice = None
-    if device == "cuda" or (device == "auto" and has_nvidia_card()):
+    cpu, failures = _on_provider(model, CPU), []
+    for load in _accelerators(model, device):
         try:
-            return Choice(_cuda_runtime(model))
+            runtime = load()
+            _check_against(cpu, runtime)
         except SkytallyError as error:
-            if device == "cuda":
-                raise SkytallyError(f"CUDA cannot be used. {error}") from error
-            advice = f"The NVIDIA card is idle. {error}"
-    if model.card.layout == "skytally":
-        return Choice(CpuRuntime(model.graph), advice)
-    return Choice(ForeignRuntime(model.graph, model.card), advice)
+            failures.append(str(error))
+        else:
+            return Choice(runtime)
+    causes = " ".join(failures)
+    if device == "cuda":
+        raise SkytallyError(
+            f"CUDA cannot be used. {causes or 'No NVIDIA card with a driver was found.'}"
+        )
+    return Choice(cpu, f"The GPU is idle. {causes}" if failures else None)
 
 
-def _cuda_runtime(model: Model) -> Runtime:
-    if not has_nvidia_card():
-        raise SkytallyError("No NVIDIA card with a driver was found.")
+def _accelerators(model: Model, device: str) -> Iterator[Callable[[], Runtime]]:
+    """Best first."""
+    providers = offered_accelerators()
+    if device != "cpu" and has_nvidia_card():
+        yield from (partial(_on_provider, model, p) for p in providers if p.is_cuda)
+        yield partial(_on_torch, model)
+    if device == "auto":
+        yield from (partial(_on_provider, model, p) for p in providers if not p.is_cuda)
+
+
+def _on_provider(model: Model, provider: Provider) -> Runtime:
+    if model.card.layout != "skytally":
+        return ForeignRuntime(model.graph, model.card, provider)
+    if provider == CPU:
+        return CpuRuntime(model.graph)
+    half = model.graph.with_name(HALF_GRAPH)
+    return ProviderRuntime(half if provider.is_cuda and half.exists() else model.graph, provider)
+
+
+def _on_torch(model: Model) -> Runtime:
     if model.weights is None:
         raise SkytallyError(
-            f"The model {model.card.id} is only an ONNX graph, which runs on the CPU."
+            f"{model.card.id} is only an ONNX graph: put onnxruntime-gpu in place of onnxruntime."
         )
     if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
         raise SkytallyError('Install the gpu extra: pip install ".[gpu]" in Skytally\'s folder.')
@@ -60,6 +89,22 @@ def _cuda_runtime(model: Model) -> Runtime:
         raise SkytallyError("This torch is built for the CPU only; install a CUDA build of torch.")
     if not torch.cuda.is_available():
         raise SkytallyError(f"The driver does not offer CUDA {torch.version.cuda}; update it.")
-    runtime = TorchRuntime(model.card, model.weights)
-    runtime.detect(np.zeros((3, 64, 64), np.uint8), 0.5)  # missing libraries show only in use
-    return runtime
+    return TorchRuntime(model.card, model.weights)
+
+
+def _check_against(cpu: Runtime, other: Runtime) -> None:
+    """Missing libraries, and drivers that compute wrongly, show only in use."""
+    side = min(384, cpu.largest_window)
+    with Scene(SAMPLE) as scene:
+        pixels = scene.read_colour(_TRIAL_WINDOW, side, side).values
+    first, second = (runtime.detect(pixels, 0.05).detections for runtime in (cpu, other))
+    for sure, all_found in (
+        (first[first.scores > 0.2], second),
+        (second[second.scores > 0.2], first),
+    ):
+        near = np.linalg.norm(sure.centres[:, None] - all_found.centres, axis=2) < 4
+        alike = np.abs(sure.scores[:, None] - all_found.scores) < 0.05
+        if (~(near & alike).any(axis=1)).sum() > 0.1 * len(sure):
+            raise SkytallyError(
+                f"{other.device} gives other results than the CPU; update its driver."
+            )

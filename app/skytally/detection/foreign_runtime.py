@@ -8,6 +8,7 @@ from skytally.card import Card, Layout
 from skytally.detection.detections import Detections
 from skytally.detection.foreign_card import input_spec
 from skytally.detection.runtime import CpuRuntime, Sighting, padded
+from skytally.detection.session import Provider
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats
 from skytally.raster.stretch import Bytes
@@ -33,8 +34,8 @@ def _to_rows(output: Floats, layout: Layout) -> Floats:
 
 
 class ForeignRuntime(CpuRuntime):
-    def __init__(self, graph: Path, card: Card) -> None:
-        super().__init__(graph)
+    def __init__(self, graph: Path, card: Card, provider: Provider) -> None:
+        super().__init__(graph, provider)
         self._card = card
         try:
             self._input, self._shape, self._dtype = input_spec(self._session)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from skytally.card import CARD, GRAPH, WEIGHTS, Card, read_card, write_card
+from skytally.card import CARD, GRAPH, HALF_GRAPH, WEIGHTS, Card, read_card, write_card
 from skytally.detection.foreign_card import describe
 from skytally.detection.session import open_session
 from skytally.errors import SkytallyError
@@ -23,6 +23,10 @@ class Model:
     card: Card
     graph: Path
     weights: Path | None = None
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.graph.parent.parent == BUNDLED_MODELS
 
     @cached_property
     def sha256(self) -> str:
@@ -102,6 +106,8 @@ def add_model(model: Model, resolution: float) -> Model:
         shutil.copyfile(model.graph, draft / GRAPH)
         if model.weights:
             shutil.copyfile(model.weights, draft / WEIGHTS)
+            if model.graph.with_name(HALF_GRAPH).exists():
+                shutil.copyfile(model.graph.with_name(HALF_GRAPH), draft / HALF_GRAPH)
         open_session(draft / GRAPH)  # fails if the weights were in a second file
         write_card(replace(model.card, id=name, resolution=resolution), draft / CARD)
     return _from_folder(folder)

@@ -1,6 +1,7 @@
 """A model made ready to run: pixels in, detections out."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skytally.detection.detections import Detections
-from skytally.detection.session import first_line, open_session
+from skytally.detection.session import CPU, Provider, first_line, open_session
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats
 from skytally.raster.stretch import Bytes
@@ -54,10 +55,12 @@ class Runtime(ABC):
 class CpuRuntime(Runtime):
     """Tiles run side by side, which keeps cores busier than splitting each layer does."""
 
-    def __init__(self, graph: Path) -> None:
+    def __init__(self, graph: Path, provider: Provider = CPU) -> None:
         self.workers = min(usable_cores(), MAX_CPU_WORKERS)
-        self._graph = graph
-        self._session = open_session(graph, threads=usable_cores() - self.workers + 1)
+        self._graph, self.device = graph, provider.label
+        self._session = open_session(graph, usable_cores() - self.workers + 1, provider)
+        # DirectML allows only one run at a time.
+        self._turns = threading.Semaphore(usable_cores() if provider == CPU else 1)
 
     def detect(self, pixels: Bytes, floor: float) -> Sighting:
         rows = self._run({"pixels": padded_to_stride(pixels), "floor": np.array(floor, np.float32)})
@@ -65,6 +68,7 @@ class CpuRuntime(Runtime):
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Floats:
         try:
-            return self._session.run(None, inputs)[0]
+            with self._turns:
+                return self._session.run(None, inputs)[0]
         except Exception as error:  # onnxruntime's exceptions share no narrower base
             raise SkytallyError(f"{self._graph} failed to run: {first_line(error)}.") from error

@@ -7,7 +7,8 @@ import shapely
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from skytally.detection.models import Model
-from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats
 from skytally.gui.session import Session
@@ -71,7 +72,7 @@ class Runner(QObject):
             return
         self._pipeline, self._began = pipeline, time.monotonic()
         self._recorder = RunRecorder(self._session.project.ledger, pipeline)
-        self.device, self.advice = pipeline.runtime.device, pipeline.advice
+        self.device, self.advice = pipeline.device, pipeline.advice
 
         def search() -> None:
             for result in pipeline:
@@ -86,14 +87,16 @@ class Runner(QObject):
         batch = [
             self._results.get() for _ in range(waiting if last else min(waiting, self._most_tiles))
         ]
-        if not (self._recorder and self._pipeline and (batch or (last and self._done))):
+        if not (
+            self._recorder
+            and self._pipeline
+            and (batch or (last and (self._done or self._pipeline.finished)))
+        ):
             return
         self._done += len(batch)
         total, began = len(self._pipeline), time.monotonic()
         try:
-            self._recorder.add(
-                batch, finished=self._done == total and not self._pipeline.skipped_any
-            )
+            self._recorder.add(batch, finished=last and self._pipeline.finished)
         except SkytallyError as error:
             self._recorder = None
             self.cancel()
@@ -104,7 +107,7 @@ class Runner(QObject):
             1, int(len(batch) * LONGEST_STALL_S / max(time.monotonic() - began, 1e-3))
         )
         self._timer.start(10 if waiting > len(batch) else BATCH_MS)
-        pace = (time.monotonic() - self._began) / self._done
+        pace = (time.monotonic() - self._began) / max(1, self._done)
         self.progressed.emit(self._done, total, pace * (total - self._done))
 
     def _end(self, error: Exception | None = None) -> None:

@@ -3,12 +3,13 @@
 import re
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
 from PySide6.QtWidgets import QLabel, QMessageBox, QWidget
 
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats
+from skytally.raster.scene import Bounds
 from skytally.raster.stretch import Bytes
 
 
@@ -69,6 +70,11 @@ def to_image(pixels: Bytes) -> QImage:
     """From (H, W, 4) RGBA."""
     data = np.ascontiguousarray(pixels)
     return QImage(data.data, data.shape[1], data.shape[0], QImage.Format.Format_RGBA8888).copy()
+
+
+def to_rect(bounds: Bounds) -> QRectF:
+    left, top, right, bottom = bounds
+    return QRectF(left, top, right - left, bottom - top)
 
 
 def to_polygon(points: Floats) -> QPolygonF:

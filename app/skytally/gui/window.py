@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
 
 from skytally.folders import SAMPLE, user_folder
 from skytally.gui.dialogs.questions import ask_for_file
+from skytally.gui.dialogs.queue import QueueDialog
 from skytally.gui.docks import Docks
 from skytally.gui.menus import Menus
 from skytally.gui.opening import Opener
@@ -37,6 +38,7 @@ class MainWindow(QMainWindow):
             str(user_folder("settings.ini")), QSettings.Format.IniFormat, self
         )
         self.workspace: Workspace | None = None
+        self.queue: QueueDialog | None = None
         self._detect_on: Path | None = None
         self.opener, self.welcome, self.draft_bar = (
             Opener(self, self.settings),
@@ -91,6 +93,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, _: QCloseEvent) -> None:
         self.settings.setValue("geometry", self.saveGeometry())
         self.opener.worker.close()
+        if self.queue:
+            self.queue.shut_down()
         self._put_away()
         self.settings.sync()
 
@@ -122,6 +126,7 @@ class MainWindow(QMainWindow):
         add("&File", "Open…", "Ctrl+O", self._ask_to_open)
         self.menus.menu("&File/Open recent").aboutToShow.connect(self._list_recent)
         add("&File", "Resume unsaved work", "Ctrl+Shift+O", self._offer_drafts)
+        add("&File", "Detect on a folder…", "Ctrl+Shift+F", self._show_queue)
         self.menus.add_commands()
         add("&File", "Close", "Ctrl+W", self.close_project)
         add("&File", "Quit", "Ctrl+Q", self.close)
@@ -132,6 +137,13 @@ class MainWindow(QMainWindow):
     def _toggle_panel(self, title: str) -> None:
         if self.workspace:
             self.docks.toggle(title)
+
+    def _show_queue(self) -> None:
+        if self.queue is None:
+            self.queue = QueueDialog(self.settings, self)
+            self.queue.chose.connect(self.open_path)
+        self.queue.show()
+        self.queue.raise_()
 
     def _offer_drafts(self) -> None:
         self.draft_bar.refresh()

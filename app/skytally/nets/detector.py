@@ -52,7 +52,8 @@ class Detector(nn.Module, ABC):
 
     def predict(self, pixels: Tensor) -> Tensor:
         """Raw float32 predictions for uint8 RGB pixels (B, 3, H, W)."""
-        return self.maps(pixels.float() / 58 - 2).float()  # about ImageNet's mean and spread
+        images = pixels.to(next(self.parameters()).dtype) / 58 - 2  # about ImageNet's statistics
+        return self.maps(images).float()
 
     def forward(self, pixels: Tensor, floor: Tensor) -> Tensor:
         """The exported signature: every detection that scores at least `floor`."""

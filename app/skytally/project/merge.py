@@ -8,7 +8,8 @@ import shapely
 from msgspec.structs import replace
 
 from skytally.detection.detections import Detections
-from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
 from skytally.geometry.boxes import Flags, Indices
 from skytally.geometry.overlap import ANY_CLASS, one_to_one, suppress_duplicates, twins
 from skytally.project.ledger import Change, Ledger
@@ -17,10 +18,10 @@ from skytally.project.records import Run
 
 
 class RunRecorder:
-    """Takes tile results in any batches, and commits each batch."""
+    """Takes tile results in any batches, and commits each. It resumes an interrupted run."""
 
     def __init__(self, ledger: Ledger, pipeline: Pipeline) -> None:
-        self._ledger, self._names = ledger, pipeline.model.card.class_names
+        self._ledger, self._pipeline = ledger, pipeline
         self._number: int | None = None
         card = pipeline.model.card
         self.run = Run(
@@ -29,30 +30,31 @@ class RunRecorder:
             terms=card.terms,
             thresholds=card.thresholds,
             resolution=pipeline.scale.resolution,
+            pixel_size=tuple(pipeline.scale.pixel_size.tolist()),
             bands=pipeline.scene.bands.indexes,
             floor=pipeline.floor,
-            device=pipeline.runtime.device,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             finished=False,
             too_coarse_for=pipeline.scale.too_coarse_for,
             warning=pipeline.scale.warning,
             area=pipeline.area.wkt,
         )
+        searches = [(n, run) for n, run in ledger.records["run"].items() if not run.is_import]
+        if searches and self.run.continues(searches[-1][1]):
+            self._number, self.run = searches[-1]
+            pipeline.resume(*shapely.from_wkt([self.run.visited, self.run.visited_coarsely]))
 
     def add(self, results: Sequence[TileResult], finished: bool = False) -> None:
         ledger = self._ledger
         number = self._number or len(ledger.records["run"]) + 1
-        numbers, records = ledger.class_numbers(self._names)
+        numbers, records = ledger.class_numbers(self._pipeline.model.card.class_names)
         found = Detections.joined([Detections(), *(result.detections for result in results)])
         found = Detections(found.corners, found.scores, numbers[found.classes])
+        run = replace(self.run, finished=finished, device=self._pipeline.device)
+        for name in ("visited", "surveyed", "visited_coarsely"):
+            parts = [shapely.from_wkt(getattr(run, name)), *(getattr(r, name) for r in results)]
+            run = replace(run, **{name: _union(parts).wkt})
         visited = _union([result.visited for result in results])
-        surveyed = [shapely.from_wkt(self.run.surveyed), *(result.surveyed for result in results)]
-        run = replace(
-            self.run,
-            finished=finished,
-            visited=_union([shapely.from_wkt(self.run.visited), visited]).wkt,
-            surveyed=_union(surveyed).wkt,
-        )
         decided = ledger.objects.states > Status.DETECTED
         decided[list(ledger.records["note"])] = True
         ids, rows = _merge(ledger.objects, decided, found, visited, number)

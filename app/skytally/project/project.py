@@ -6,7 +6,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from skytally.detection.pipeline import Pipeline, TileResult
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
 from skytally.project import scene_link
@@ -18,6 +19,7 @@ from skytally.project.records import SECTIONS, Records
 from skytally.project.store import Store
 from skytally.raster.scene import Scene, SceneOptions
 
+TILES_PER_COMMIT = 64  # by count and not by time, so that ids do not depend on the machine
 Watcher = Callable[[Pipeline], Iterable[TileResult]]
 
 
@@ -97,11 +99,16 @@ class Project(Editing):
             return False
 
     def record(self, pipeline: Pipeline, watch: Watcher = iter) -> None:
-        """Run `pipeline` to its end and merge what it finds. A failed run changes nothing."""
+        """Run `pipeline` and merge what it finds, committing often enough to resume."""
         self.ledger.check_free()
-        recorder, results = RunRecorder(self.ledger, pipeline), list(watch(pipeline))
         self.link_scene(pipeline.scene)
-        recorder.add(results, finished=True)
+        recorder, batch = RunRecorder(self.ledger, pipeline), []
+        for result in watch(pipeline):
+            batch.append(result)
+            if len(batch) == TILES_PER_COMMIT:
+                recorder.add(batch)
+                batch.clear()
+        recorder.add(batch, pipeline.finished)
 
     def export(
         self,

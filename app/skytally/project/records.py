@@ -29,6 +29,7 @@ class Run(Struct, frozen=True):
     terms: str = ""
     thresholds: dict[str, Share] = {}
     resolution: float | None = None
+    pixel_size: tuple[float, ...] = ()
     bands: tuple[int, ...] = ()
     floor: float = 0.0
     device: str = ""
@@ -39,11 +40,21 @@ class Run(Struct, frozen=True):
     area: str = NOWHERE
     visited: str = NOWHERE
     surveyed: str = NOWHERE
+    visited_coarsely: str = NOWHERE
 
     def __post_init__(self) -> None:
-        shapes = shapely.from_wkt([self.area, self.visited, self.surveyed], on_invalid="ignore")
+        shapes = shapely.from_wkt(
+            [self.area, self.visited, self.surveyed, self.visited_coarsely], on_invalid="ignore"
+        )
         if shapely.is_missing(shapes).any():
             raise ValueError("a run's ground is not WKT")
+
+    def continues(self, earlier: "Run") -> bool:
+        """Whether `earlier` is this same run, interrupted."""
+        settings = ("model", "sha256", "resolution", "pixel_size", "bands", "floor", "area")
+        return not earlier.finished and all(
+            getattr(self, s) == getattr(earlier, s) for s in settings
+        )
 
     @property
     def is_import(self) -> bool:

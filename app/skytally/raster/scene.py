@@ -37,6 +37,10 @@ class SceneOptions(Struct, frozen=True):
     crs: str | None = None
     bands: tuple[int, ...] | None = None
 
+    def updated(self, newer: "SceneOptions") -> "SceneOptions":
+        gsd = self.gsd if newer.gsd is None else newer.gsd
+        return SceneOptions(gsd, newer.crs or self.crs, newer.bands or self.bands)
+
 
 class Patch(NamedTuple):
     values: Values  # (bands, H, W), zero where invalid
@@ -50,6 +54,8 @@ class Scene:
         self.in_strips = self._handles.in_strips
         with self._handles.borrow() as dataset:
             self.extent = Rect(0, 0, dataset.width, dataset.height)
+            self.has_overviews = bool(dataset.overviews(1))
+            self.bytes_per_pixel: int = 3 * np.dtype(dataset.dtypes[0]).itemsize
             self.band_count: int = dataset.count
             self.placement = read_placement(dataset, self.options.crs, self.options.gsd)
             self.bands = choose_bands(dataset, self.options.bands)
@@ -137,6 +143,10 @@ class Scene:
         colour = self.stretch.apply(values)
         return Patch(colour if valid is None else colour * valid, valid)
 
+    def sketch(self, side: int) -> Patch:
+        """The whole scene from a few of its pixels, which is quick even without overviews."""
+        return self._read(self.extent, side, side, average=False)
+
     def require_pixels(self) -> None:
         """Refuse a scene that is wholly nodata, as far as that can be told quickly."""
         if max(self.extent) <= 8192 and not self.samples.size:
@@ -145,11 +155,11 @@ class Scene:
             if valid is not None and not valid.any():
                 raise no_valid_pixels(self.path)
 
-    def _read(self, bounds: Bounds, width: int, height: int) -> Patch:
+    def _read(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
         window, bands = _window(bounds), self.bands.indexes
         size = self.placement.pixel_size
         speck = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
-        method = Resampling.average if self._palette is None else Resampling.nearest
+        method = Resampling.average if average and self._palette is None else Resampling.nearest
         with self._handles.borrow() as dataset:
             shape = (len(bands), height, width)
             whole, values = enclosing(bounds), None

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from skytally import nets
-from skytally.card import CARD, GRAPH, WEIGHTS, Card, ClassCard, write_card
+from skytally.card import CARD, GRAPH, HALF_GRAPH, WEIGHTS, Card, ClassCard, write_card
 from skytally.files import make_folder, written_aside
 from skytally.nets.detector import Detector
 from skytally.training.pool import read_pictures
@@ -67,5 +67,6 @@ def publish(recipe: Recipe, data: Path, weights: Path, folder: Path) -> Card:
     make_folder(folder)
     export_onnx(network, folder / GRAPH)
     save_tensors(network.state_dict(), folder / WEIGHTS)
+    export_onnx(network.half(), folder / HALF_GRAPH)
     write_card(card, folder / CARD)
     return card

@@ -1,6 +1,8 @@
 """The picture on the map: a backdrop of the whole scene, and the view in full detail."""
 
 import math
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,53 +14,63 @@ from PySide6.QtGui import QImage, QPainter
 
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.gui.session import Session
-from skytally.gui.widgets import to_image
+from skytally.gui.widgets import to_image, to_rect
+from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Bounds, Patch, Scene
 from skytally.raster.stretch import Bytes, Stretch
 
-BACKDROP_SIDE = 3072
+BACKDROP_SIDE = 2560
+SKETCH_SIDE = 28
 PIXELS_PER_READ = 8_000_000  # a read that is no longer wanted stops after this many
+
+Piece = tuple[QRectF, QImage]
 
 
 def to_rgba(patch: Patch, stretch: Stretch) -> Bytes:
     colour = stretch.apply(patch.values)
-    alpha = (
-        np.full_like(colour[0], 255) if patch.valid is None else patch.valid.view(np.uint8) * 255
-    )
-    return np.asarray(cv2.merge([*colour, alpha]))
+    if patch.valid is None:
+        return np.asarray(cv2.merge([*colour, np.full_like(colour[0], 255)]))
+    return np.asarray(cv2.merge([*(colour * patch.valid), patch.valid.view(np.uint8) * 255]))
+
+
+def _piece(bounds: Bounds, patch: Patch, stretch: Stretch) -> Piece:
+    formats = QImage.Format  # these two are the ones that Qt draws quickly
+    kind = formats.Format_RGB32 if patch.valid is None else formats.Format_ARGB32_Premultiplied
+    return to_rect(bounds), to_image(to_rgba(patch, stretch)).convertToFormat(kind)
 
 
 @dataclass(frozen=True)
 class Request:
     """`bounds` of the scene, with `step` scene pixels to each pixel shown."""
 
-    scene: Scene
+    source: Pyramid
     bounds: Rect
     step: float
 
-    def strips(self) -> list[tuple[Bounds, int, int]]:
+    def read(self) -> Iterator[tuple[Bounds, Patch]]:
+        left, top, right, _ = self.bounds
         width, height = (
             math.ceil(side / self.step) for side in (self.bounds.width, self.bounds.height)
         )
-        rows = max(1, int(PIXELS_PER_READ / self.bounds.width / self.step))
-        left, top, right, _ = self.bounds
+        cost = 4 if self.source.is_quick(self.step) else self.step**2
         tall = self.bounds.height / height
-        return [
-            ((left, top + part.top * tall, right, top + part.bottom * tall), width, part.height)
-            for part in cores(Rect(0, 0, width, height), width, rows)
-        ]
+        for part in cores(
+            Rect(0, 0, width, height), width, max(1, int(PIXELS_PER_READ / width / cost))
+        ):
+            bounds = left, top + part.top * tall, right, top + part.bottom * tall
+            yield bounds, self.source.read(bounds, width, part.height)
 
 
 class Layer(pg.GraphicsObject):
-    """A picture in horizontal strips, which can be shown as they are read."""
+    """A picture in pieces, which can be shown as they are read."""
 
     def __init__(self, extent: Rect) -> None:
         super().__init__()
-        self._bounds = QRectF(*extent)
-        self.strips: list[tuple[QRectF, QImage]] = []
+        self._bounds = to_rect(extent)
+        self.pieces: list[Piece] = []
 
-    def show_strips(self, strips: list[tuple[QRectF, QImage]]) -> None:
-        self.strips = strips
+    def show_pieces(self, pieces: list[Piece]) -> None:
+        self.pieces = pieces
         self.update()
 
     def boundingRect(self) -> QRectF:
@@ -66,21 +78,8 @@ class Layer(pg.GraphicsObject):
 
     def paint(self, painter: QPainter, *_: object) -> None:
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        for place, image in self.strips:
+        for place, image in self.pieces:
             painter.drawImage(place, image)
-
-
-def _strip(bounds: Bounds, patch: Patch, stretch: Stretch) -> tuple[QRectF, QImage]:
-    left, top, right, bottom = bounds
-    image = to_image(to_rgba(patch, stretch))
-    kind = (
-        QImage.Format.Format_RGB32
-        if patch.valid is None
-        else QImage.Format.Format_ARGB32_Premultiplied
-    )
-    return QRectF(left, top, right - left, bottom - top), image.convertToFormat(
-        kind
-    )  # Qt's quick ones
 
 
 class Imagery(QObject):
@@ -91,28 +90,34 @@ class Imagery(QObject):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.scene = session.scene
+        self._source = Pyramid(session.scene)
         self.backdrop, self.detail = Layer(self.scene.extent), Layer(self.scene.extent)
         self._stretch: Stretch | None = None
         self._backdrop_worker, self._detail_worker = session.new_worker(), session.new_worker()
-        self._backdrop_patches: tuple[Scene, list[Patch]] = self.scene, []
-        self._backdrop_step = max(1.0, max(self.scene.extent) / BACKDROP_SIDE)
-        self._wanted: Request | None = None
-        self._look: object = None
         self._detail_worker.failed.disconnect()  # the backdrop reads it all, and reports it once
-        self.restyle(self.scene, None)
+        self._backdrop_step = max(1.0, max(self.scene.extent) / BACKDROP_SIDE)
+        self._patches: list[tuple[Bounds, Patch]] = []  # kept, so that new contrast reads nothing
+        self._wanted: Request | None = None
+        self._closed = False
+        self._read_backdrop_soon()
+
+    @property
+    def scene(self) -> Scene:
+        return self._source.scene
 
     def stretch(self) -> Stretch:
         """May read the scene, so only for workers."""
         return self._stretch or self.scene.stretch
 
-    def restyle(self, scene: Scene, stretch: Stretch | None) -> None:
-        self.scene, self._stretch, self._look = scene, stretch, object()
-        self._backdrop_worker.replace(
-            partial(self._read_backdrop, scene, self._look), lambda _: None
-        )
+    def restyle(self, scene: Scene, stretch: Stretch) -> None:
+        self._stretch = stretch
+        if scene is not self.scene:
+            self._source, self._patches = Pyramid(scene), []
+            self._read_backdrop_soon()
+        elif self._patches:
+            self._backdrop_worker.replace(partial(self._pieces, self._patches), self._show_backdrop)
         if self._wanted:
-            self._request(Request(scene, self._wanted.bounds, self._wanted.step))
+            self._request(Request(self._source, self._wanted.bounds, self._wanted.step))
         self.restyled.emit()
 
     def follow(self, view: Bounds, step: float) -> None:
@@ -122,12 +127,15 @@ class Imagery(QObject):
         needless = self._backdrop_step == 1 and step < 1.5
         if bounds.is_empty or needless or step >= self._backdrop_step > 1:
             self._wanted = None
-            self.detail.show_strips([])
+            self.detail.show_pieces([])
         else:
-            self._request(Request(self.scene, bounds, max(1.0, step)))
+            self._request(Request(self._source, bounds, max(1.0, step)))
 
     def close(self) -> None:
-        self._look = self._wanted = None
+        self._closed, self._wanted = True, None
+
+    def _pieces(self, patches: list[tuple[Bounds, Patch]]) -> list[Piece]:
+        return [_piece(bounds, patch, self.stretch()) for bounds, patch in patches]
 
     def _request(self, request: Request) -> None:
         self._wanted = request
@@ -135,33 +143,52 @@ class Imagery(QObject):
             partial(self._read_detail, request), partial(self._show_detail, request)
         )
 
-    def _read_detail(self, request: Request) -> list[tuple[QRectF, QImage]]:
-        strips: list[tuple[QRectF, QImage]] = []
-        for bounds, width, height in request.strips():
-            if request is not self._wanted and strips:
+    def _read_detail(self, request: Request) -> list[Piece]:
+        patches: list[tuple[Bounds, Patch]] = []
+        for part in request.read():
+            if request is not self._wanted and patches:
                 return []
-            strips.append(_strip(bounds, request.scene.read(bounds, width, height), self.stretch()))
-        return strips
+            patches.append(part)
+        return self._pieces(patches)
 
-    def _show_detail(self, request: Request, strips: list[tuple[QRectF, QImage]]) -> None:
-        if strips and self._wanted and self._wanted.scene is request.scene:
-            self.detail.show_strips(strips)
+    def _show_detail(self, request: Request, pieces: list[Piece]) -> None:
+        if pieces and self._wanted and self._wanted.source is request.source:
+            self.detail.show_pieces(pieces)
 
-    def _read_backdrop(self, scene: Scene, look: object) -> None:
-        if self._backdrop_patches[0] is not scene:
-            self._backdrop_patches = scene, []
-        patches = self._backdrop_patches[1]  # kept, so that a change of contrast reads nothing
-        for index, (bounds, *size) in enumerate(
-            Request(scene, scene.extent, self._backdrop_step).strips()
-        ):
-            if look is not self._look:
-                return
-            if index == len(patches):
-                patches.append(scene.read(bounds, *size))
-            strip = _strip(bounds, patches[index], self.stretch())
-            self._backdrop_worker.post(partial(self._show_backdrop, index, strip))
+    def _read_backdrop_soon(self) -> None:
+        source = self._source
 
-    def _show_backdrop(self, index: int, strip: tuple[QRectF, QImage]) -> None:
-        self.backdrop.strips[index : index + 1] = [strip]
-        self.backdrop.update()
+        def done(patches: list[tuple[Bounds, Patch]]) -> None:
+            if source is self._source:
+                self._patches = patches
+                self._backdrop_worker.replace(partial(self._pieces, patches), self._show_backdrop)
+
+        self._backdrop_worker.replace(partial(self._read_backdrop, source), done)
+
+    def _read_backdrop(self, source: Pyramid) -> list[tuple[Bounds, Patch]]:
+        """A slow scene is first sketched from a few pixels, then sharpened piece by piece."""
+        scene, patches = source.scene, []
+
+        def show(bounds: Bounds, patch: Patch) -> bool:
+            piece = _piece(bounds, patch, self.stretch())
+            self._backdrop_worker.post(lambda: self._show_backdrop([*self.backdrop.pieces, piece]))
+            return source is self._source and not self._closed
+
+        if source.is_missing:
+            show(scene.extent, scene.sketch(SKETCH_SIDE))
+            with closing(source.build()) as parts:
+                if not all(show(bounds, _thinned(patch)) for bounds, patch in parts):
+                    return []
+        for part in Request(source, scene.extent, self._backdrop_step).read():
+            patches.append(part)
+            if not show(*part):
+                break
+        return patches
+
+    def _show_backdrop(self, pieces: list[Piece]) -> None:
+        self.backdrop.show_pieces(pieces)
         self.backdrop_changed.emit()
+
+
+def _thinned(patch: Patch) -> Patch:
+    return Patch(patch.values[:, ::8, ::8], None if patch.valid is None else patch.valid[::8, ::8])

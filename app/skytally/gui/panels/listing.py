@@ -8,6 +8,7 @@ from PySide6.QtCore import (
     QModelIndex,
     QObject,
     QPersistentModelIndex,
+    QSize,
 )
 from PySide6.QtWidgets import QAbstractItemView, QComboBox
 
@@ -103,6 +104,7 @@ class ClassChoice(QComboBox):
         self._session, self._everything = session, everything
         self._listed: dict[str, str] | None = None
         self.setMaximumWidth(220)
+        self.setIconSize(QSize(12, 12))  # or it grows taller with its first class
         session.changed.connect(self._refresh)
         self._refresh()
 

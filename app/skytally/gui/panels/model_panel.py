@@ -2,6 +2,7 @@
 
 import html
 
+import shapely
 from PySide6.QtCore import QSettings, Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
@@ -84,9 +85,13 @@ class ModelPanel(QWidget):
         for widget in (self.run_button, self.view_button, self.model_box, self.device_box):
             widget.setEnabled(not running)
         self.cancel_button.setEnabled(running)
-        self.run_button.setText(
-            "Run on area" if self._session.project.ledger.records["area"] else "Run"
+        project = self._session.project
+        last, area = project.runs[-1:], project.ledger.records["area"]
+        whole_run = bool(last) and not area and last[0].area == shapely.box(*scene.extent).wkt
+        resumes = (
+            whole_run and not (running or last[0].finished) and last[0].model == self.model.card.id
         )
+        self.run_button.setText("Resume" if resumes else "Run on area" if area else "Run")
         try:
             warning = choose_scale(scene, self.model.card).warning
         except SkytallyError as error:

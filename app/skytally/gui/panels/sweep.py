@@ -1,23 +1,17 @@
 """The sweep for misses: the scene cell by cell, with an overview of what has been checked."""
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSize, Signal
+from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from skytally.geometry.tiling import Rect
 from skytally.gui.canvas.canvas import CELL_COLOUR, Canvas
 from skytally.gui.canvas.viewport import Viewport
-from skytally.gui.widgets import plain_label
+from skytally.gui.widgets import plain_label, to_rect
 from skytally.project import coverage
-from skytally.raster.scene import Bounds
 
 CHECKED_COLOUR = QColor(0, 200, 140, 130)
-
-
-def _rect(bounds: Bounds) -> QRectF:
-    left, top, right, bottom = bounds
-    return QRectF(left, top, right - left, bottom - top)
 
 
 class Overview(QWidget):
@@ -52,15 +46,15 @@ class Overview(QWidget):
             self._canvas.imagery.backdrop.paint(painter)
             for cell in self._canvas.session.project.checked_cells:
                 if 0 <= cell < len(self._cells):
-                    painter.fillRect(_rect(self._cells[cell]), CHECKED_COLOUR)
-            painter.setClipRect(_rect(self._canvas.session.scene.extent))
+                    painter.fillRect(to_rect(self._cells[cell]), CHECKED_COLOUR)
+            painter.setClipRect(to_rect(self._canvas.session.scene.extent))
             painter.setPen(QPen(QColor("white"), 0))
-            painter.drawRect(_rect(self._canvas.view.bounds))
+            painter.drawRect(to_rect(self._canvas.view.bounds))
             if self.current is not None:
                 pen = QPen(CELL_COLOUR, 2)
                 pen.setCosmetic(True)
                 painter.setPen(pen)
-                painter.drawRect(_rect(self._cells[self.current]))
+                painter.drawRect(to_rect(self._cells[self.current]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.picked.emit(self.view.to_scene(np.array(event.position().toTuple())))
@@ -136,7 +130,7 @@ class SweepPanel(QWidget):
         self._canvas.outline_cell(None)
 
     def _in_view(self, cell: int) -> bool:
-        return _rect(self._canvas.view.bounds).intersects(_rect(self._cells[cell]))
+        return to_rect(self._canvas.view.bounds).intersects(to_rect(self._cells[cell]))
 
     def _pick(self, point: np.ndarray) -> None:
         bounds = np.array(self._cells)

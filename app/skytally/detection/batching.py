@@ -1,0 +1,71 @@
+"""Gathers the tiles of many reader threads into batches for one accelerator."""
+
+import threading
+from abc import abstractmethod
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skytally.detection.detections import Detections
+from skytally.detection.runtime import Runtime, Sighting, padded_to_stride, usable_cores
+from skytally.detection.session import first_line
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Floats
+from skytally.raster.stretch import Bytes
+
+LARGEST_BATCH = 16
+_OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed")
+
+
+@dataclass(eq=False)
+class _Request:
+    pixels: Bytes
+    floor: float
+    rows: Future[Floats] = field(default_factory=Future)
+
+
+class BatchedRuntime(Runtime):
+    """Whichever thread gets the device also serves those waiting with tiles of the same size."""
+
+    def __init__(self) -> None:
+        self.workers = min(usable_cores() + 2, LARGEST_BATCH + 4)  # they mostly read, or wait
+        self.batch_size = LARGEST_BATCH
+        self._waiting: list[_Request] = []
+        self._device_lock = threading.Lock()
+
+    @abstractmethod
+    def run_batch(self, pixels: Bytes, floor: float) -> Floats:
+        """The exported signature, as in `nets.detector`."""
+
+    def detect(self, pixels: Bytes, floor: float) -> Sighting:
+        request = _Request(padded_to_stride(pixels), floor)
+        self._waiting.append(request)
+        while not request.rows.done():
+            with self._device_lock:
+                if not request.rows.done():
+                    self._serve(request)
+        return Sighting(Detections.from_rows(request.rows.result()))
+
+    def _serve(self, first: _Request) -> None:
+        kind = first.pixels.shape, first.floor
+        alike = [
+            r for r in self._waiting.copy() if r is not first and (r.pixels.shape, r.floor) == kind
+        ]
+        batch = [first, *alike][: self.batch_size]
+        try:
+            rows = self.run_batch(
+                np.concatenate([request.pixels for request in batch]), first.floor
+            )
+        except Exception as error:  # neither torch nor onnxruntime has one type for these
+            if len(batch) > 1 and any(words in str(error).lower() for words in _OUT_OF_MEMORY):
+                self.batch_size = len(batch) // 2
+            else:
+                self._waiting.remove(first)
+                first.rows.set_exception(
+                    SkytallyError(f"{self.device} failed: {first_line(error)}.")
+                )
+            return
+        for index, request in enumerate(batch):
+            self._waiting.remove(request)
+            request.rows.set_result(rows[rows[:, 0] == index, 1:])

@@ -1,0 +1,118 @@
+"""The fine and the coarse pass over one scene: which tiles there are, and searching one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from skytally.card import Card
+from skytally.detection.detections import Detections
+from skytally.detection.grids import CoarseGrid, SceneGrid
+from skytally.detection.runtime import Runtime
+from skytally.detection.scale import Scale
+from skytally.detection.tile_search import TileSearch
+from skytally.errors import SkytallyError
+from skytally.geometry.masks import outline
+from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.raster.scene import Scene
+
+# The fine pass sees anything shorter than this many coarse pixels better.
+SHORTEST_COARSE_PIXELS = 55
+MAX_TILES = 2_000_000
+_COARSE_LAG = 4  # tiles, so that the fine ones before it have mostly been read
+
+
+@dataclass(frozen=True)
+class TileResult:
+    """All in scene pixels. Detections near a seam may come again with the next tile."""
+
+    detections: Detections = field(default_factory=Detections)
+    visited: shapely.Geometry = field(
+        default_factory=shapely.Polygon
+    )  # what a fine tile answers for
+    surveyed: shapely.Geometry = field(default_factory=shapely.Polygon)  # the imagery within that
+    visited_coarsely: shapely.Geometry = field(default_factory=shapely.Polygon)
+
+
+class Job(NamedTuple):
+    core: Rect
+    is_coarse: bool
+
+
+class Passes:
+    def __init__(
+        self, scene: Scene, card: Card, scale: Scale, runtime: Runtime, floor: float
+    ) -> None:
+        grid = SceneGrid(scene, scale.pixel_size, scale.resolution)
+        self._fine, self._in_strips = TileSearch(grid, runtime, card, floor), scene.in_strips
+        self.core_side, self._has_coarse = self._fine.core_side, scale.coarse_pass
+        if grid.extent.width * grid.extent.height > MAX_TILES * self.core_side**2:
+            raise SkytallyError(
+                f"{scene.path} would need over {MAX_TILES:,} tiles at this resolution."
+            )
+        self._overview = CoarseGrid(grid, self.core_side)
+        shortest = SHORTEST_COARSE_PIXELS * self._overview.resolution
+        self._coarse = TileSearch(self._overview, runtime, card, floor, shortest)
+
+    def plan(self, area: shapely.Geometry, start_at: Sequence[float] | None) -> list[Job]:
+        """Each coarse tile goes just after the last fine tile that it is made from."""
+        turns = {core: turn for turn, core in enumerate(self._cores(self._fine, area, start_at))}
+        ranked = [(turn, Job(core, False)) for core, turn in turns.items()]
+        for core in self._cores(self._coarse, area, None) if self._has_coarse else ():
+            last = max(
+                turns.get(source, 0) for source in self._overview.sources(self._coarse.window(core))
+            )
+            ranked.append((last + _COARSE_LAG, Job(core, True)))
+        return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]
+
+    def ground(self, job: Job) -> shapely.Geometry:
+        return shapely.box(
+            *(self._coarse if job.is_coarse else self._fine).grid.scene_bounds(job.core)
+        )
+
+    def freeze(self) -> None:
+        """From now on, coarse tiles make do with the ground that has been read."""
+        self._overview.frozen = True
+
+    def is_begun(self, job: Job) -> bool:
+        return job.is_coarse and self._overview.has_seen(job.core)
+
+    def run(self, job: Job) -> TileResult:
+        core, search = job.core, self._coarse if job.is_coarse else self._fine
+        grid, window = search.grid, search.window(core)
+        patch = grid.read(window)
+        if self._has_coarse and not job.is_coarse:
+            self._overview.keep(core, patch.values[:, *core.slices(window)])
+        found, ground = search.search(core, patch).moved(grid.scale, grid.shift), self.ground(job)
+        if job.is_coarse:
+            return (
+                TileResult(found)
+                if self._overview.frozen
+                else TileResult(found, visited_coarsely=ground)
+            )
+        if patch.valid is None:
+            return TileResult(found, ground, ground)
+        imagery = outline(patch.valid[core.slices(window)])
+        return TileResult(
+            found,
+            ground,
+            shapely.transform(imagery, lambda p: (p + core[:2]) * grid.scale + grid.shift),
+        )
+
+    def _cores(
+        self, search: TileSearch, area: shapely.Geometry, start_at: Sequence[float] | None
+    ) -> list[Rect]:
+        grid, side = search.grid, search.core_side
+        spanned = np.sort((np.reshape(area.bounds, (2, 2)) - grid.shift) / grid.scale, axis=0)
+        tiles = cores(enclosing(spanned, step=side).clipped(grid.extent), side)
+        bounds = np.array([grid.scene_bounds(core) for core in tiles])
+        order = np.flatnonzero(shapely.intersects(area, shapely.box(*bounds.T)))
+        if start_at is not None:
+            offsets = np.abs(np.clip(start_at, bounds[order, :2], bounds[order, 2:]) - start_at)
+            order = order[np.argsort(np.hypot(*offsets.T), kind="stable")]
+            if self._in_strips:  # going round in rings would decode each strip again and again
+                rows = bounds[order, 1]
+                order = order[np.lexsort((rows, np.abs(rows - rows[0])))]
+        return [tiles[index] for index in order]

@@ -1,0 +1,170 @@
+"""The queue: a folder of scenes, searched one after another."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from skytally.api import Search
+from skytally.batch import PROJECT_FORMAT, Batch, find_scenes, is_finished, name_outputs
+from skytally.detection.models import list_models
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
+from skytally.errors import SkytallyError
+from skytally.export.formats import FORMATS
+from skytally.files import make_folder
+from skytally.gui.background import Worker
+from skytally.gui.dialogs.questions import last_folder
+from skytally.gui.widgets import Notice, describe, plain_label, without_flags
+from skytally.words import tally
+
+
+class QueueDialog(QDialog):
+    chose = Signal(Path)
+
+    def __init__(self, settings: QSettings, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Detect on a folder")
+        self._settings, self._models, self.worker = settings, list_models()[0], Worker(self)
+        self._paths: list[tuple[Path, Path]] = []
+        self._stopping = False
+        self.scenes_edit, self.results_edit = (
+            QLineEdit(),
+            QLineEdit(placeholderText="A folder named results, among the scenes"),
+        )
+        self.model_box, self.format_box, self.notice = QComboBox(), QComboBox(), Notice()
+        self.model_box.addItems([model.card.id for model in self._models])
+        self.model_box.setCurrentText(str(settings.value("model", "")))
+        self.format_box.addItem("Projects, to review and export later", PROJECT_FORMAT)
+        for entry in FORMATS:
+            self.format_box.addItem(entry.title, entry.name)
+        self.list = QTreeWidget()
+        self.list.setRootIsDecorated(False)
+        self.list.setHeaderLabels(["Scene", "Result"])
+        self.list.setColumnWidth(0, 200)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self.start_button = buttons.addButton("Start", QDialogButtonBox.ButtonRole.ActionRole)
+
+        form = QFormLayout(self)
+        form.addRow("Scenes in", self._with_browser(self.scenes_edit))
+        form.addRow("Results to", self._with_browser(self.results_edit))
+        form.addRow("Model", self.model_box)
+        form.addRow("Format", self.format_box)
+        form.addRow(self.list)
+        form.addRow(
+            plain_label(
+                "Finished scenes are skipped. Double-click a project to open it.", quiet=True
+            )
+        )
+        form.addRow(self.notice)
+        form.addRow(buttons)
+        self.start_button.setDefault(True)
+        self.resize(720, 480)
+        self.start_button.clicked.connect(self._start_or_stop)
+        buttons.rejected.connect(self.reject)  # only hides it: the queue goes on
+        self.list.itemDoubleClicked.connect(self._open)
+
+    def shut_down(self) -> None:
+        self._stopping = True
+        self.worker.close()
+
+    def _with_browser(self, edit: QLineEdit) -> QHBoxLayout:
+        def browse() -> None:
+            start = edit.text() or str(last_folder(self._settings))
+            edit.setText(
+                QFileDialog.getExistingDirectory(self, "Choose a folder", start) or edit.text()
+            )
+
+        row, button = QHBoxLayout(), QPushButton("Browse…", autoDefault=False)
+        row.addWidget(edit)
+        row.addWidget(button)
+        button.clicked.connect(browse)
+        return row
+
+    def _start_or_stop(self) -> None:
+        self._stopping = self.worker.busy
+        if self._stopping:
+            return
+        folder, format_name = (
+            Path(self.scenes_edit.text().strip()).expanduser(),
+            self.format_box.currentData(),
+        )
+        try:
+            if not (self.scenes_edit.text().strip() and folder.is_dir()):
+                raise SkytallyError("Choose the folder that holds the scenes.")
+            scenes = find_scenes([folder])
+            results = make_folder(
+                folder / Path(self.results_edit.text().strip() or "results").expanduser()
+            )
+            self._paths = list(zip(scenes, name_outputs(scenes, results, format_name), strict=True))
+        except SkytallyError as error:
+            self.notice.say(str(error))
+            return
+        self.notice.say()
+        self.list.clear()
+        self.list.addTopLevelItems([QTreeWidgetItem([scene.name, "Waiting"]) for scene in scenes])
+        self.start_button.setText("Stop")
+        model = self._models[self.model_box.currentIndex()]
+        self.worker.submit(
+            lambda: self._work(Batch(Search(model), format=format_name)), self._ended, self._ended
+        )
+
+    def _work(self, batch: Batch) -> None:
+        for row, (scene, target) in enumerate(self._paths):
+            if self._stopping:
+                return
+            try:
+                self._report(
+                    row,
+                    "Already done"
+                    if is_finished(target)
+                    else self._detect(batch, row, scene, target),
+                )
+            except SkytallyError as error:
+                self._report(row, describe(error).replace(str(scene), "It"))
+
+    def _detect(self, batch: Batch, row: int, scene: Path, target: Path) -> str:
+        remarks = []
+
+        def watch(pipeline: Pipeline) -> Iterator[TileResult]:
+            remarks.extend([pipeline.scale.warning or "", *pipeline.scene.remarks])
+            for done, result in enumerate(pipeline):
+                if self._stopping:
+                    pipeline.stop()
+                self._report(row, f"{done / len(pipeline):.0%}")
+                yield result
+
+        outcome = batch.detect(scene, target, watch)
+        result = tally(outcome.counts) if outcome.finished else "Stopped"
+        return without_flags(" ".join([f"{result}.", *remarks, *outcome.remarks]).strip())
+
+    def _report(self, row: int, text: str) -> None:
+        self.worker.post(partial(self._show, row, text))
+
+    def _show(self, row: int, text: str) -> None:
+        if item := self.list.topLevelItem(row):
+            item.setText(1, text)
+            self.list.resizeColumnToContents(1)
+
+    def _ended(self, error: Exception | None) -> None:
+        self.start_button.setText("Start")
+        self.notice.say(describe(error) if error else None)
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        target = self._paths[self.list.indexOfTopLevelItem(item)][1]
+        if target.suffix == f".{PROJECT_FORMAT}" and target.exists():
+            self.chose.emit(target)

@@ -1,0 +1,153 @@
+import os
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+import rasterio
+
+from skytally import Project
+from skytally.detection.pipeline import Pipeline
+from skytally.folders import SAMPLE, cache_folder
+from skytally.raster import pyramid
+from skytally.raster.pyramid import Pyramid
+from skytally.raster.scene import Scene
+from synthetic import MODEL, paint, save
+from test_pipeline import ShortSighted, model
+
+
+@pytest.mark.parametrize("after", [70, 130, 200])
+def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after):
+    boats = [(x, y, 30, 8, 20) for x in range(96, 2700, 96) for y in range(192, 2800, 384)]
+    ships = [(x, y, 300, 40, 0) for x in range(400, 2600, 700) for y in range(380, 2800, 768)]
+    path = save(tmp_path / "a.tif", paint(2800, 2800, boats + ships), tiled=True)
+
+    def interrupt(pipeline):
+        for done, result in enumerate(pipeline):
+            if done == after:
+                raise KeyboardInterrupt
+            yield result
+
+    with Scene(path) as scene:
+        make = lambda: Pipeline(scene, model(coarse_pass=True), device=ShortSighted())  # noqa: E731
+        with (
+            Project.create(scene, tmp_path / "a.skytally") as project,
+            pytest.raises(KeyboardInterrupt),
+        ):
+            project.record(make(), interrupt)
+        with Project.open(project.path) as project:
+            assert project.caveats()
+            project.record(rest := make())
+    assert len(rest) == len(make()) - after // 64 * 64
+    assert (project.counts()["ship"], len(project.runs), project.caveats()) == (
+        len(boats + ships),
+        1,
+        [],
+    )
+
+
+def test_a_folder_of_projects_skips_the_finished_and_resumes_the_rest(cli, bright, tmp_path):
+    for name in "ab":
+        save(
+            tmp_path / f"{name}.tif",
+            paint(2000, 200, [(100, 100, 40, 10, 0), (1950, 100, 40, 10, 0)]),
+        )
+    command = "detect", tmp_path, "-o", tmp_path / "out", "--model", bright, "--format", "skytally"
+    assert cli(*command)[0] == 0
+    (tmp_path / "out" / "b.skytally").unlink()
+    with (
+        Project.create(tmp_path / "b.tif", tmp_path / "out" / "b.skytally") as project,
+        project.open_scene() as scene,
+    ):
+        pipeline = Pipeline(scene, MODEL)
+        pipeline.stop()
+        project.record(pipeline)
+    _, out, remarks = cli(*command)
+    assert ("a.tif: skipped" in out, "b.tif: 2 objects" in out, "Resuming" in remarks) == (
+        True,
+    ) * 3
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_file(cli, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with rasterio.open(SAMPLE) as sample:
+        pixels, grid = sample.read(), rasterio.transform.from_origin(5e5, 4e6, 0.3, 0.3)
+    scenes = [
+        save(
+            tmp_path / "large.tif", np.tile(pixels[:, 700:], (1, 1, 24)), transform=grid, tiled=True
+        ),
+        save(tmp_path / "small.tif", pixels, transform=grid),
+    ]
+    assert cli("detect", *scenes, "-o", tmp_path / "alone", "--format", "csv")[0] == 0
+
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(
+        **settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+    ) as cluster:
+        scheduler, killed = cluster.scheduler, []
+
+        def kill_one_half_way():
+            for _ in range(6000):
+                done = sum(
+                    group.states["memory"] + group.states["forgotten"]
+                    for group in list(scheduler.task_groups.values())
+                )
+                busy = [worker for worker in list(scheduler.workers.values()) if worker.processing]
+                if done >= 4 and busy:
+                    os.kill(
+                        next(n.pid for n in cluster.workers.values() if n.name == busy[0].name),
+                        signal.SIGKILL,
+                    )
+                    killed.append(busy[0].name)
+                    return
+                time.sleep(0.01)
+
+        killer = threading.Thread(target=kill_one_half_way)
+        killer.start()
+        code, out, _ = cli(
+            "detect",
+            *scenes,
+            "-o",
+            tmp_path / "spread",
+            "--format",
+            "csv",
+            "--scheduler",
+            cluster.scheduler_address,
+        )
+        killer.join()
+    assert (code, len(killed), "a cluster: CPU" in out) == (0, 1, True)
+    for name in ("large.csv", "small.csv"):
+        assert (tmp_path / "spread" / name).read_text() == (tmp_path / "alone" / name).read_text()
+
+
+@pytest.mark.parametrize("layout", [{"tiled": True}, {}], ids=["tiles", "strips"])
+def test_a_pyramid_is_cached_away_from_the_scene_and_the_cache_is_bounded(
+    tmp_path, monkeypatch, layout
+):
+    monkeypatch.setattr(pyramid, "NEEDED_FROM", 1000)
+    pixels = paint(9001, 1203, [(5000, 600, 800, 200, 30)])
+    pixels[:, :, :900] = 0
+    path = save(tmp_path / "a.tif", pixels, nodata=0, **layout)
+    with Scene(path) as scene:
+        abandoned = Pyramid(scene).build()
+        next(abandoned)
+        abandoned.close()
+        assert not list(cache_folder("pyramids").iterdir())
+        list(Pyramid(scene).build())
+        cached, view = Pyramid(scene), ((800, 0, 8000, 1200), 600, 100)
+        assert (cached.is_missing, cached.is_quick(12)) == (False, True)
+        assert np.abs(cached.read(*view).values.astype(int) - scene.read(*view).values).mean() < 0.5
+        assert (cached.read(*view).valid == scene.read(*view).valid).mean() > 0.995
+    assert list(tmp_path.iterdir()) == [path]
+
+    monkeypatch.setattr(pyramid, "CACHE_BYTES", 0)
+    with Scene(save(path, pixels[:, :900], **layout)) as changed:
+        assert Pyramid(changed).is_missing
+        list(Pyramid(changed).build())
+    assert len(list(cache_folder("pyramids").iterdir())) == 1
