@@ -8,36 +8,13 @@ from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
+from crowd import make_project
 from measure import seconds
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
-from skytally import Project
-from skytally.detection.detections import Detections
-from skytally.detection.models import find_model
-from skytally.detection.passes import TileResult
-from skytally.detection.pipeline import Pipeline
 from skytally.export.formats import FORMATS, Export
 from skytally.gui.window import MainWindow
-from skytally.project.merge import RunRecorder
-
-
-def make_project(scene: Path, path: Path, objects: int) -> None:
-    """Boxes on a jittered grid, all of which pass the default thresholds."""
-    rng, side = np.random.default_rng(0), int(objects**0.5)
-    with Project.create(scene, path) as project, project.open_scene() as opened:
-        step = min(opened.extent[2:]) / side
-        centres = (
-            np.indices((side, side)).reshape(2, -1).T + rng.uniform(0.4, 0.6, (side**2, 2))
-        ) * step
-        rest = rng.uniform(
-            [0.6 * step, 0.25 * step, 0, 0.6, 0], [0.8 * step, 0.35 * step, 3, 1, 6], (side**2, 5)
-        )
-        pipeline = Pipeline(opened, find_model("general"))
-        found = Detections.from_rows(np.hstack([centres, rest]))
-        RunRecorder(project.ledger, pipeline).add(
-            [TileResult(found, pipeline.area, pipeline.area)], True
-        )
 
 
 def wait(until) -> float:
@@ -87,7 +64,7 @@ def main(scene: Path, objects: int, folder: Path) -> None:
         export, stalls = Export(folder / f"a{entry.suffixes[0]}", entry), []
         took = seconds(
             lambda e=export, s=stalls: (
-                work.files.write(e, False),
+                work.files.write(e, session.project.sheet()),
                 s.append(wait(lambda: not session.busy)),
             )
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from skytally import Project, SkytallyError
+from skytally import Audit, Project, SkytallyError
 from skytally.project.scene_link import SceneChanged, SceneMissing
 from synthetic import paint, record, save
 
@@ -131,3 +131,5 @@ def test_a_project_of_format_1_opens_whole(tmp_path):
         assert frame.geometry[0].bounds == pytest.approx((500010, 3999967.5, 500030, 3999972.5))
         assert (project.thresholds["ship"], project.checked_cells) == (0.3, {1})
         assert (project.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
+        assert (project.zones[1].name, len(Audit(project).cells)) == ("Berth 1", 64)
+        assert project.ledger.records["comparison"]["0" * 64].verdicts == {"1>0": False}

@@ -6,13 +6,20 @@ from typing import TYPE_CHECKING, Any
 from skytally.errors import SkytallyError
 
 if TYPE_CHECKING:
+    from skytally.analysis.audit import Audit
+    from skytally.answers import compare, count, report
     from skytally.api import detect
     from skytally.project.project import Project
 
-__all__ = ["Project", "SkytallyError", "detect"]
+__all__ = ["Audit", "Project", "SkytallyError", "compare", "count", "detect", "report"]
 
 # Imported on first use, so that training needs no GDAL and `--help` is instant.
-_HOMES = {"detect": "skytally.api", "Project": "skytally.project.project"}
+_HOMES = {
+    "detect": "skytally.api",
+    "Project": "skytally.project.project",
+    "Audit": "skytally.analysis.audit",
+    **dict.fromkeys(("count", "compare", "report"), "skytally.answers"),
+}
 
 
 def __getattr__(name: str) -> Any:

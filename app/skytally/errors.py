@@ -8,3 +8,7 @@ class SkytallyError(Exception):
         # A cause may quote a file, and a file may hold anything.
         words = (word if len(word) < 300 else f"{word[:40]}…" for word in message.split(" "))
         super().__init__(" ".join(" ".join(words).splitlines()))
+
+
+class AlreadyExists(SkytallyError):
+    """An output is in the way, and replacing it was not asked for."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skytally.errors import SkytallyError
+from skytally.errors import AlreadyExists, SkytallyError
 
 
 @contextmanager
@@ -34,3 +34,9 @@ def check_writable(target: Path) -> None:
         raise SkytallyError(f"Cannot write {target}: it is a folder.")
     with written_aside(target):
         pass
+
+
+def check_replaceable(target: Path, overwrite: bool) -> None:
+    check_writable(target)
+    if target.exists() and not overwrite:
+        raise AlreadyExists(f"{target} already exists. Use --overwrite to replace it.")

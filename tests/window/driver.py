@@ -69,7 +69,11 @@ class Driver:
         def idle():
             work = self.work
             working = work and (
-                work.session.busy or work.runner.running or work.table.timer.isActive()
+                work.session.busy
+                or work.runner.running
+                or any(
+                    p.timer.isActive() for p in (work.table, work.zones, work.audit, work.changes)
+                )
             )
             return not (self._answers or self.window.opener.worker.busy or working)
 

@@ -190,7 +190,7 @@ def test_a_coarse_scene_says_so_in_place_of_a_zero(app, tmp_path):
 def test_display_controls_never_change_results(app, bright, tmp_path):
     app.open(save(tmp_path / "a.tif", paint(600, 400, BOATS)))
     before = app.map_pixels()
-    app.ask("Ctrl+3")
+    app.ask("Ctrl+4")
     app.work.display.bands.boxes[0].setValue(2)
     app.work.display.levels.setRegion((0.95, 1.3))
     app.settle()

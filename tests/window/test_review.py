@@ -57,7 +57,7 @@ def test_the_gallery_goes_doubtful_first_with_one_key_each(app, harbour):
 
 
 def test_a_chip_lies_along_its_box(harbour):
-    from skytally.gui.panels.chips import cut_chip
+    from skytally.raster.chips import cut_chip
 
     with Project.open(harbour) as project, project.open_scene() as scene:
         pixels, (length, width) = cut_chip(

@@ -27,21 +27,51 @@ def _bands(text: str) -> tuple[int, ...]:
         raise ArgumentTypeError(f"{text!r} is not like 3,2,1") from None
 
 
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not numbers with commas between them") from None
+
+
+def _offset(text: str) -> tuple[float, ...]:
+    if len(_numbers(text)) != 2:
+        raise ArgumentTypeError(f"{text!r} is not like 4,-1.5")
+    return _numbers(text)
+
+
 def _add_output(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=meaning)
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
+
+
+def _add_vector_output(parser: ArgumentParser, meaning: str) -> None:
+    _add_output(parser, meaning)
     add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help=meaning)
-    add(
+    add("--format", help=f"{FORMAT_NAMES} (default: by OUT's extension)")
+    add("--crs", help="the CRS to write in (default: the scene's; WGS 84 for GeoJSON and KML)")
+    add("--points", action="store_true", help="write centre points in place of boxes")
+
+
+def _add_threshold(parser: ArgumentParser) -> None:
+    meaning = "the least score that counts, for all classes or for one; repeatable"
+    parser.add_argument(
         "--threshold",
         type=_threshold,
         action="append",
         default=[],
         metavar="[CLASS=]SCORE",
-        help="the least score that counts, for all classes or for one; repeatable",
+        help=meaning,
     )
-    add("--format", help=f"{FORMAT_NAMES} (default: by OUT's extension)")
-    add("--crs", help="the CRS to write in (default: the scene's; WGS 84 for GeoJSON and KML)")
-    add("--points", action="store_true", help="write centre points in place of boxes")
-    add("--overwrite", action="store_true", help="replace an existing export")  # fmt: skip
+
+
+def _add_zones(parser: ArgumentParser) -> None:
+    parser.add_argument("project", type=Path, metavar="PROJECT")
+    parser.add_argument(
+        "--zones", type=Path, metavar="FILE", help="polygons (default: the project's own zones)"
+    )
+    parser.add_argument("--name-field", metavar="FIELD", help="the field that names each zone")
+    parser.add_argument("--layer", help="the layer of --zones, if it has several")
 
 
 def _add_scale(parser: ArgumentParser, gsd_meaning: str) -> None:
@@ -80,7 +110,8 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     detect.add_argument(
         "scenes", type=Path, nargs="+", metavar="SCENE", help="a raster, or a folder of them"
     )
-    _add_output(detect, "a vector file, a .skytally project, or a folder")
+    _add_vector_output(detect, "a vector file, a .skytally project, or a folder")
+    _add_threshold(detect)
     detect.add_argument("--model", default="general", metavar="ID|FILE")
     detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
     detect.add_argument("--layer", help="the layer of --area, if it has several")
@@ -97,7 +128,8 @@ def _build() -> tuple[ArgumentParser, list[str]]:
 
     export = command("export", "export", "write a project's objects as a vector file")
     export.add_argument("project", type=Path, metavar="PROJECT")
-    _add_output(export, "a vector file, or a folder")
+    _add_vector_output(export, "a vector file, or a folder")
+    _add_threshold(export)
     export.add_argument("--rejected", action="store_true", help="include rejected objects")
 
     bring = command("import", "import_boxes", "add the boxes of a vector file to a project")
@@ -107,6 +139,41 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     bring.add_argument("--class-field", metavar="FIELD", help="the field that holds the class")
     bring.add_argument("--class", dest="class_name", metavar="NAME", help="one class for every box")
     bring.add_argument("--layer", help="the layer of FILE, if it has several")
+
+    count = command("count", "count", "count a project's objects by zone, class and length")
+    _add_zones(count)
+    _add_output(count, "a CSV file")
+    count.add_argument(
+        "--lengths", type=_numbers, metavar="M,M,...", help="the borders of the length bands"
+    )
+
+    audit = command("audit", "audit", "estimate the true count from randomly drawn cells")
+    audit.add_argument("project", type=Path, metavar="PROJECT")
+    audit.add_argument(
+        "--start", action="store_true", help="draw the cells, dropping any earlier audit"
+    )
+    audit.add_argument("--seed", type=int, help="for --start, to draw the same cells again")
+    audit.add_argument(
+        "--finish-cell", action="store_true", help="vouch for the next cell as it now stands"
+    )
+
+    compare = command("compare", "compare", "find what changed between two projects of one place")
+    compare.add_argument("before", type=Path, metavar="BEFORE")
+    compare.add_argument("after", type=Path, metavar="AFTER")
+    _add_vector_output(compare, "a vector file, or a folder")
+    compare.add_argument(
+        "--offset",
+        type=_offset,
+        metavar="EAST,NORTH",
+        help="metres that AFTER lies from BEFORE (default: measured)",
+    )
+
+    report = command("report", "report", "write a project's report as one HTML file")
+    _add_zones(report)
+    _add_output(report, "an HTML file")
+    report.add_argument(
+        "--before", type=Path, metavar="PROJECT", help="an earlier date to compare with"
+    )
 
     command("models", "models", "list the models").add_argument("--json", action="store_true")
 

@@ -1,7 +1,15 @@
 """Results go to standard output or to `-o OUT`; remarks and errors go to standard error."""
 
 import sys
+from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from skytally.errors import SkytallyError
+from skytally.files import make_folder
+
+if TYPE_CHECKING:
+    from skytally.export.formats import Export
 
 
 def say(remark: str) -> None:
@@ -10,3 +18,22 @@ def say(remark: str) -> None:
 
 def is_folder(output: Path) -> bool:
     return not output.suffix or output.is_dir()
+
+
+def require_suffix(output: Path, *suffixes: str) -> Path:
+    if output.suffix.lower() not in suffixes:
+        raise SkytallyError(f"The output's name must end in {suffixes[0]}, unlike {output.name}.")
+    return output
+
+
+def plan_export(arguments: Namespace, stem: str) -> "Export":
+    """`stem` names the file if OUT is a folder."""
+    from skytally.export.formats import Export, find_format
+
+    target = arguments.output
+    if target.suffix.lower() == ".skytally":
+        raise SkytallyError(f"{target} is a project's name. Give the name of a vector file.")
+    chosen = find_format(arguments.format or ("geojson" if is_folder(target) else target.suffix))
+    if is_folder(target):
+        target = make_folder(target) / f"{stem}{chosen.suffixes[0]}"
+    return Export(target, chosen, arguments.crs, arguments.points, arguments.overwrite)

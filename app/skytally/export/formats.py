@@ -13,16 +13,12 @@ from skytally.export.kml import write_kml
 from skytally.export.qgis_style import write_style
 from skytally.export.sheet import Sheet
 from skytally.export.spreadsheet import write_csv
-from skytally.files import check_writable, written_aside
+from skytally.files import check_replaceable, written_aside
 from skytally.raster.placement import LONLAT, Placement, parse_crs
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".cpg")
 # Left from an older shapefile, these would misplace the new one or index the wrong shapes.
 _STALE_PARTS = (".qix", ".sbn", ".sbx", ".qpj")
-
-
-class AlreadyExists(SkytallyError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,6 @@ class Export:
 
     def check(self, placement: Placement) -> str | None:
         """Raise whatever can be foreseen. Returns the CRS to write in."""
-        check_writable(self.path)
         if self.format.name == "shapefile" and self.path.suffix.lower() != ".shp":
             raise SkytallyError(f"A shapefile's name must end in .shp, unlike {self.path.name}.")
         crs = self.crs
@@ -84,8 +79,7 @@ class Export:
             raise SkytallyError(f"The scene lies outside the part of the world that {crs} covers.")
         parts = _SHAPEFILE_PARTS if self.format.name == "shapefile" else ()
         for path in (self.path, *map(self.path.with_suffix, parts)):
-            if path.exists() and not self.overwrite:
-                raise AlreadyExists(f"{path} already exists. Use --overwrite to replace it.")
+            check_replaceable(path, self.overwrite)
         return crs
 
     def write(self, sheet: Sheet) -> list[str]:

@@ -70,7 +70,7 @@ def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
             )
             file.write(
                 f"<Placemark><name>{row['id']}</name><description>{balloon}</description>"
-                f"<styleUrl>#class{styles[row['class']]}</styleUrl>"
+                f"<styleUrl>#class{styles[row[sheet.coloured_by]]}</styleUrl>"
                 f'<ExtendedData><SchemaData schemaUrl="#objects">{data}</SchemaData></ExtendedData>'
                 f"{_geometry(shape)}</Placemark>\n"
             )

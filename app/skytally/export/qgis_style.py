@@ -37,7 +37,7 @@ def write_style(sheet: Sheet, path: Path, points: bool) -> None:
     )
     path.write_text(
         '<qgis version="3.28" styleCategories="Symbology|CustomProperties">\n'
-        '<renderer-v2 type="categorizedSymbol" attr="class">\n'
+        f'<renderer-v2 type="categorizedSymbol" attr="{sheet.coloured_by}">\n'
         f"<categories>\n{categories}</categories>\n<symbols>\n{symbols}</symbols>\n</renderer-v2>\n"
         f'<customproperties><Option type="Map">{record}</Option></customproperties>\n</qgis>\n',
         encoding="utf-8",

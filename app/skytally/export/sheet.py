@@ -1,6 +1,6 @@
 """The objects to hand over, frozen, so that any thread can write them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,8 @@ class Sheet:
     notes: Texts
     colours: dict[str, str]
     provenance: dict[str, Any]
+    more_fields: dict[str, NDArray[Any]] = field(default_factory=dict)
+    coloured_by: str = "class"
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,7 +56,7 @@ class Sheet:
             "status": self.statuses,
             "model": self.models,
             "note": self.notes,
-        }
+        } | self.more_fields
 
     def is_geographic(self, crs: str | None) -> bool:
         crs = crs or self.placement.crs

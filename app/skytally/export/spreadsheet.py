@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import shapely
@@ -18,6 +19,13 @@ def _cell(value: object) -> object:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(map(_cell, row) for row in rows)
+
+
 def write_csv(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
     named = crs or sheet.placement.crs
     authority = parse_crs(named).to_authority() if named else None
@@ -25,8 +33,6 @@ def write_csv(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
     decimals = 9 if sheet.is_geographic(crs) else 3
     x, y = sheet.centres(crs).round(decimals).T.tolist()
     shapes = shapely.to_wkt(sheet.shapes(crs, points), rounding_precision=decimals)
-    columns = [map(_cell, column.tolist()) for column in sheet.fields.values()]
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
-        writer = csv.writer(file)
-        writer.writerow([*sheet.fields, "x", "y", "crs", "WKT"])
-        writer.writerows(zip(*columns, x, y, [label] * len(sheet), shapes, strict=True))
+    columns = [column.tolist() for column in sheet.fields.values()]
+    rows = zip(*columns, x, y, [label] * len(sheet), shapes, strict=True)
+    write_table(path, [*sheet.fields, "x", "y", "crs", "WKT"], rows)

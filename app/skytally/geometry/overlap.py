@@ -7,7 +7,6 @@ from skytally.geometry.boxes import Floats, Indices, areas, envelopes
 
 SAME_OBJECT_IOU = 0.35
 PIECE_SHARE = 0.7
-ANY_CLASS = -1
 
 
 def shared_areas(first: Floats, second: Floats) -> Floats:
@@ -58,18 +57,22 @@ def twins(
     apart = np.hypot(*(first.mean(axis=1) - second.mean(axis=1)).T)
     small, large = sizes.min(axis=0), sizes.max(axis=0)
     concentric = (apart < 0.25 * np.sqrt(small)) & (large < 8 * small)
-    alike = (first_classes[left] == second_classes[right]) | (first_classes[left] == ANY_CLASS)
+    alike = first_classes[left] == second_classes[right]
     same = (iou > SAME_OBJECT_IOU) | (concentric & alike)
     order = np.flatnonzero(same)[np.argsort(-iou[same], kind="stable")]
     return left[order], right[order]
 
 
 def one_to_one(left: Indices, right: Indices) -> tuple[Indices, Indices]:
-    """Of pairs in order of preference, those that come first for both of their members."""
-    first = np.intersect1d(
-        np.unique(left, return_index=True)[1], np.unique(right, return_index=True)[1]
-    )
-    return left[first], right[first]
+    """Takes pairs greedily, in the order given, so that nothing is in two of them."""
+    taken = [(left[:0], right[:0])]
+    while len(left):
+        firsts = np.unique(left, return_index=True)[1], np.unique(right, return_index=True)[1]
+        best = np.intersect1d(firsts[0], firsts[1])
+        taken.append((left[best], right[best]))
+        free = ~(np.isin(left, left[best]) | np.isin(right, right[best]))
+        left, right = left[free], right[free]
+    return np.concatenate([pair[0] for pair in taken]), np.concatenate([pair[1] for pair in taken])
 
 
 def suppress_duplicates(corners: Floats, scores: Floats, classes: Indices) -> Indices:

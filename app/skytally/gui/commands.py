@@ -52,6 +52,7 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         Command("Import boxes…", "Ctrl+I", lambda w: w.files.import_boxes()),
         Command("Export…", "Ctrl+E", lambda w: w.files.export()),
+        Command("Report…", "Ctrl+P", lambda w: w.files.report()),
         Command("Export the view as PNG…", "Ctrl+Shift+E", lambda w: w.files.export_picture()),
         None,
     ],
@@ -62,8 +63,8 @@ MENUS: dict[str, list[Command | None]] = {
         Command("Select all", "Ctrl+A", Workspace.select_all),
         Command("Select none", "Esc", Workspace.escape),
         None,
-        Command("Accept", "A", lambda w: w.decide(Project.accept)),
-        Command("Reject", "X Del", lambda w: w.decide(Project.reject)),
+        Command("Accept", "A", lambda w: w.decide(True)),
+        Command("Reject", "X Del", lambda w: w.decide(False)),
         Command("Restore", "U", lambda w: w.session.edit_selection(Project.restore)),
         Command("Duplicate", "Ctrl+D", Workspace.duplicate),
         Command("Note…", "N", Workspace.edit_note),
@@ -108,6 +109,12 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.show_rejected(not w.session.shows_rejected),
             toggle=True,
         ),
+        Command(
+            "Show density",
+            "Shift+D",
+            lambda w: w.show_density(not w.session.shows_density),
+            toggle=True,
+        ),
         None,
     ],
     "&Tools": [
@@ -115,6 +122,9 @@ MENUS: dict[str, list[Command | None]] = {
         _tool("Lasso", "L", "lasso"),
         _tool("Draw box", "D", "draw"),
         _tool("Draw area", "I", "area"),
+        _tool("Draw zone", "O", "zone"),
+        _tool("Ruler", "M", "ruler"),
+        _tool("Swipe", "W", "swipe"),
     ],
     "&Detect": [
         Command("Run", "Ctrl+R", Workspace.run),
@@ -132,10 +142,24 @@ MENUS: dict[str, list[Command | None]] = {
     "&Review": [
         Command("Review doubtful first", "G", Workspace.review),
         None,
-        Command("Cell checked, go to the next", "C", lambda w: w.swept().check()),
-        Command("Uncheck the cell", "Shift+C", lambda w: w.swept().uncheck()),
-        Command("Next cell", ".", lambda w: w.swept().step(1)),
-        Command("Previous cell", ",", lambda w: w.swept().step(-1)),
+        Command("Cell checked, go to the next", "C", lambda w: w.raised("Sweep", w.sweep).check()),
+        Command("Uncheck the cell", "Shift+C", lambda w: w.raised("Sweep", w.sweep).uncheck()),
+        Command("Next cell", ".", lambda w: w.raised("Sweep", w.sweep).step(1)),
+        Command("Previous cell", ",", lambda w: w.raised("Sweep", w.sweep).step(-1)),
+    ],
+    "&Count": [
+        Command("Zones from a file…", "Shift+O", lambda w: w.files.load_zones()),
+        Command("Rename the zone…", "F2", lambda w: w.raised("Zones", w.zones).rename()),
+        Command("Remove the zones", "Shift+Del", lambda w: w.raised("Zones", w.zones).remove()),
+        Command("Export the counts…", "Ctrl+Shift+C", lambda w: w.files.export_counts()),
+        None,
+        Command("Audit: next cell", "J", lambda w: w.raised("Audit", w.audit).advance()),
+        Command(
+            "Audit: draw new cells…", "Shift+J", lambda w: w.raised("Audit", w.audit).restart()
+        ),
+        None,
+        Command("Compare with an earlier date…", "Ctrl+B", lambda w: w.files.compare()),
+        Command("Export the changes…", "Ctrl+Shift+B", lambda w: w.files.export_changes()),
     ],
 }
 
@@ -145,6 +169,7 @@ TOOLBAR = (
     None,
     "Select",
     "Lasso",
+    "Ruler",
     "Draw area",
     "Draw box",
     None,

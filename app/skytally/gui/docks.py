@@ -4,7 +4,16 @@ from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
 _SIDE, _BELOW = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
-AREAS = {"Detect": _SIDE, "Sweep": _SIDE, "Display": _SIDE, "Objects": _BELOW, "Review": _BELOW}
+AREAS = {
+    "Detect": _SIDE,
+    "Sweep": _SIDE,
+    "Audit": _SIDE,
+    "Display": _SIDE,
+    "Objects": _BELOW,
+    "Review": _BELOW,
+    "Zones": _BELOW,
+    "Changes": _BELOW,
+}
 
 
 def _blank(parent: QWidget) -> QWidget:

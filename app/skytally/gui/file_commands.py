@@ -1,31 +1,39 @@
 """The commands that take something from a file into the open project, or out to one."""
 
 import multiprocessing
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from skytally.analysis.change import Comparison, saved_earlier_date
+from skytally.analysis.report import Report
+from skytally.analysis.zones import COLUMNS, read_zones
 from skytally.detection.models import Model, add_model, find_model
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export
 from skytally.export.sheet import Sheet
+from skytally.export.spreadsheet import write_table
 from skytally.files import written_aside
 from skytally.gui.dialogs.export import ExportDialog
 from skytally.gui.dialogs.questions import ask_for_file, ask_for_text, last_folder
 from skytally.gui.widgets import confirm, message_box
 from skytally.project.drafts import discard_draft, is_draft
 from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
+from skytally.project.project import Project
 from skytally.project.store import SUFFIX
 from skytally.raster import vectors
 
 if TYPE_CHECKING:
     from skytally.gui.workspace import Workspace
 
+T = TypeVar("T")
 ONE_CLASS = "(one class for all boxes)"
 OWN_PROCESS_FROM = 15_000  # objects
 
@@ -63,20 +71,71 @@ class FileCommands:
             self._session.said.emit("Every edit is saved as you make it.")
 
     def export(self) -> None:
-        dialog = ExportDialog(
-            self._session, self._settings, last_folder(self._settings), self._window
-        )
-        if dialog.exec():
-            self._settings.setValue("folder", str(dialog.export.path.parent))
-            self.write(dialog.export, dialog.rejected_box.isChecked())
-        dialog.deleteLater()
+        if dialog := self._ask_export(None):
+            self.write(
+                dialog.export, self._session.project.sheet(rejected=dialog.rejected_box.isChecked())
+            )
 
-    def write(self, export: Export, rejected: bool) -> None:
-        sheet = self._session.project.sheet(rejected=rejected)
+    def export_changes(self) -> None:
+        def ask(comparison: Comparison) -> None:
+            if dialog := self._ask_export(comparison.totals()):
+                self.write(dialog.export, comparison.sheet())
+
+        self.worker.submit(self._workspace.changes.comparer(), ask)
+
+    def _ask_export(self, changes: dict[str, int] | None) -> ExportDialog | None:
+        dialog = ExportDialog(
+            self._session, self._settings, last_folder(self._settings), self._window, changes
+        )
+        accepted = dialog.exec()
+        dialog.deleteLater()
+        if accepted:
+            self._settings.setValue("folder", str(dialog.export.path.parent))
+        return dialog if accepted else None
+
+    def write(self, export: Export, sheet: Sheet) -> None:
         self._session.said.emit(f"Exporting {len(sheet):,} objects…")
         self.worker.submit(
             partial(_write, export, sheet), partial(self._exported, export.path, len(sheet))
         )
+
+    def export_counts(self) -> None:
+        if path := self._ask_where("Save the counts", "CSV", ".csv", "-counts"):
+            count = self._workspace.zones.counter()
+
+            def write() -> None:
+                with written_aside(path) as draft:
+                    write_table(draft, COLUMNS, count().rows())
+
+            self.worker.submit(
+                write, lambda _: self._session.said.emit(f"Saved the counts as {path}.")
+            )
+
+    def report(self) -> None:
+        if path := self._ask_where("Save the report", "HTML report", ".html"):
+            project = self._session.project
+            report, earlier = (
+                Report.of(project, self._session.scene, list(project.zones.values()), None),
+                saved_earlier_date(project),
+            )
+
+            def write() -> None:
+                with Project.open(earlier) if earlier else nullcontext() as before:
+                    replace(
+                        report, comparison=Comparison(before, project) if before else None
+                    ).write(path)
+
+            self._session.said.emit("Writing the report…")
+            self.worker.submit(
+                write, lambda _: self._session.said.emit(f"Saved the report as {path}.")
+            )
+
+    def compare(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "The earlier date", "Projects", [SUFFIX]
+        ):
+            self._workspace.changes.compare_with(path)
+            self._workspace.wants_panel.emit("Changes")
 
     def _exported(self, path: Path, count: int, remarks: list[str]) -> None:
         self._session.said.emit(f"Exported {count:,} objects to {path}.")
@@ -132,20 +191,30 @@ class FileCommands:
             self._session.said.emit(boxes.outcome(ids, self._session.counted))
 
     def load_area(self) -> None:
-        if path := ask_for_file(
-            self._window, self._settings, "Area of interest", "Vector files", vectors.SUFFIXES
-        ):
-            self._read_area(path, None)
+        self._load_polygons("Area of interest", vectors.read_area, Project.set_area)
 
-    def _read_area(self, path: Path, layer: str | None) -> None:
+    def load_zones(self) -> None:
+        self._load_polygons("Zones", read_zones, Project.add_zones)
+        self._workspace.wants_panel.emit("Zones")
+
+    def _load_polygons(
+        self, title: str, read: Callable[..., T], take: Callable[[Project, T], None]
+    ) -> None:
+        def attempt(layer: str | None) -> None:
+            self.worker.submit(
+                partial(read, path, self._session.project.placement, layer=layer),
+                lambda shapes: self._session.edit(lambda project: take(project, shapes)),
+                unclear,
+            )
+
         def unclear(error: Exception) -> None:
-            if chosen := self._which_layer(error):
-                self._read_area(path, chosen)
+            if layer := self._which_layer(error):
+                attempt(layer)
 
-        work = partial(vectors.read_area, path, self._session.project.placement, layer)
-        self.worker.submit(
-            work, lambda area: self._session.edit(lambda project: project.set_area(area)), unclear
-        )
+        if path := ask_for_file(
+            self._window, self._settings, title, "Vector files", vectors.SUFFIXES
+        ):
+            attempt(None)
 
     def _which_layer(self, error: Exception) -> str | None:
         if isinstance(error, vectors.SeveralLayers) and error.choices:
@@ -175,8 +244,8 @@ class FileCommands:
             lambda added: self._workspace.models.reload(added.card.id),
         )
 
-    def _ask_where(self, title: str, kind: str, suffix: str) -> Path | None:
-        offered = last_folder(self._settings) / f"{self._session.scene.path.stem}{suffix}"
+    def _ask_where(self, title: str, kind: str, suffix: str, tail: str = "") -> Path | None:
+        offered = last_folder(self._settings) / f"{self._session.scene.path.stem}{tail}{suffix}"
         options = (
             QFileDialog.Option.DontConfirmOverwrite
         )  # it would not know of the added extension

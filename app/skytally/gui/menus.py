@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from skytally.errors import SkytallyError
 from skytally.gui.commands import MENUS, TOOLBAR, Command
 from skytally.gui.workspace import Workspace
 
@@ -79,12 +80,17 @@ class Menus:
         self.toolbar.setVisible(workspace is not None)
         if workspace:
             self._class_layout.addWidget(workspace.drawing_class)
+            for panel in (workspace.zones, workspace.changes):
+                panel.asked.connect(lambda text: self.actions[text].trigger())
             workspace.session.changed.connect(self._follow_project)
             self._follow_project()
 
     def _act(self, command: Command) -> None:
         if self._workspace:
-            command.act(self._workspace)
+            try:
+                command.act(self._workspace)
+            except SkytallyError as error:
+                self._workspace.session.failed.emit(error)
 
     def _follow_project(self) -> None:
         if not self._workspace:

@@ -21,6 +21,7 @@ class Session(QObject):
     selected = Signal(object)  # carries the widget that made the selection
     scene_changed = Signal()
     wants_to_show = Signal(object)  # ids for the map to bring into view
+    closing = Signal()
     failed = Signal(Exception)
     said = Signal(str)
 
@@ -29,10 +30,10 @@ class Session(QObject):
         self.project, self.scene = project, scene
         self.selection: Indices = np.empty(0, np.intp)  # the last one carries the handles
         self.hidden_classes: set[str] = set()
-        self.shows_rejected = False
+        self.shows_rejected = self.shows_density = False
         self.trial_thresholds: dict[str, float] = {}  # while a slider is held
         self._workers: list[Worker] = []
-        self._replaced_scenes: list[Scene] = []
+        self._other_scenes: list[Scene] = []
         self.refresh()
 
     counted: Flags
@@ -88,15 +89,20 @@ class Session(QObject):
         self.selection = np.array(ids if isinstance(ids, np.ndarray) else list(ids), np.intp)
         self.selected.emit(source)
 
+    def keep_open(self, scene: Scene) -> None:
+        """Until the session closes."""
+        self._other_scenes.append(scene)
+
     def use_scene(self, scene: Scene) -> None:
         self.project.link_scene(scene)
-        self._replaced_scenes.append(self.scene)  # a worker may still be reading it
+        self.keep_open(self.scene)  # a worker may still be reading it
         self.scene = scene
         self.scene_changed.emit()
 
     def close(self) -> None:
+        self.closing.emit()
         for worker in self._workers:
             worker.close()
-        for scene in (self.scene, *self._replaced_scenes):
+        for scene in (self.scene, *self._other_scenes):
             scene.close()
         self.project.close()

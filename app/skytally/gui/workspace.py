@@ -1,18 +1,19 @@
 """Everything on screen for one open project, and the commands that act on it."""
 
-from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import shapely
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
-from skytally.geometry.boxes import Indices
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.inspector import Inspector
 from skytally.gui.dialogs.questions import ask_for_text
 from skytally.gui.dialogs.scene_settings import SceneSettings
 from skytally.gui.file_commands import FileCommands
+from skytally.gui.panels.audit import AuditPanel
+from skytally.gui.panels.changes import ChangePanel
 from skytally.gui.panels.class_panel import ClassPanel
 from skytally.gui.panels.display import DisplayPanel
 from skytally.gui.panels.gallery import GalleryPanel
@@ -20,17 +21,21 @@ from skytally.gui.panels.listing import ClassChoice
 from skytally.gui.panels.model_panel import ModelPanel
 from skytally.gui.panels.sweep import SweepPanel
 from skytally.gui.panels.table import TablePanel
+from skytally.gui.panels.zones import ZonePanel
 from skytally.gui.runner import Runner
 from skytally.gui.session import Session
 from skytally.gui.status_bar import Readouts
-from skytally.gui.tools.area import AreaTool
+from skytally.gui.tools.area import AreaTool, PolygonTool
 from skytally.gui.tools.draw import DrawTool
 from skytally.gui.tools.lasso import LassoTool
+from skytally.gui.tools.ruler import RulerTool
 from skytally.gui.tools.select import SelectTool
+from skytally.gui.tools.swipe import SwipeTool
 from skytally.gui.tools.tool import Tool
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
 
+Panel = TypeVar("Panel")
 NUDGE_PIXELS, PAN_PIXELS = 2, 80  # on the screen
 
 
@@ -51,6 +56,11 @@ class Workspace(QObject):
         )
         self.files, self.drawing_class = FileCommands(self, window, settings), ClassChoice(session)
         self.drawing_class.setToolTip("The class of the boxes that you draw")
+        self.zones, self.audit, self.changes = (
+            ZonePanel(self.canvas),
+            AuditPanel(self.canvas),
+            ChangePanel(self.canvas),
+        )
         self.tools: dict[str, Tool] = {
             "select": SelectTool(self.canvas),
             "lasso": LassoTool(self.canvas),
@@ -58,6 +68,11 @@ class Workspace(QObject):
                 self.canvas, lambda: self.drawing_class.currentText() or self.add_class()
             ),
             "area": AreaTool(self.canvas),
+            "zone": PolygonTool(
+                self.canvas, lambda outline: self.raised("Zones", self.zones).add(outline)
+            ),
+            "ruler": RulerTool(self.canvas),
+            "swipe": SwipeTool(self.canvas, self.changes.put_divider),
         }
         self.canvas.use_tool(self.tools["select"])
         self.models, self.classes = ModelPanel(session, self.runner, settings), ClassPanel(session)
@@ -69,9 +84,12 @@ class Workspace(QObject):
         self.panels: dict[str, QWidget] = {
             "Detect": _scrolling(self.models, self.classes),
             "Sweep": self.sweep,
+            "Audit": self.audit,
             "Display": self.display,
             "Objects": self.table,
             "Review": self.gallery,
+            "Zones": self.zones,
+            "Changes": self.changes,
         }
         self.models.run_asked.connect(self.run)
         self.runner.state_changed.connect(self._offer_commonest_class)
@@ -85,7 +103,6 @@ class Workspace(QObject):
 
     def close(self) -> None:
         self.runner.close()
-        self.canvas.imagery.close()
         self.session.close()
         widgets: list[QWidget] = [self.canvas, self.readouts, self.drawing_class]
         for widget in (*widgets, *self.panels.values()):
@@ -130,7 +147,11 @@ class Workspace(QObject):
         lists = [panel.model.ids for panel in (self.table, self.gallery) if panel.view.hasFocus()]
         self.session.select(np.sort(lists[0]) if lists else np.flatnonzero(self.session.shown))
 
-    def decide(self, verdict: Callable[[Project, Indices], None]) -> None:
+    def decide(self, approves: bool) -> None:
+        if self.changes.view.hasFocus():
+            self.changes.decide(approves)
+            return
+        verdict = Project.accept if approves else Project.reject
         row, in_table = self.gallery.link.row_in_hand(), self.table.following_id()
         self.session.edit_selection(verdict)
         if row is not None:
@@ -214,9 +235,14 @@ class Workspace(QObject):
         self.gallery.setFocus()
         self.gallery.move_on(-1)
 
-    def swept(self) -> SweepPanel:
-        self.wants_panel.emit("Sweep")
-        return self.sweep
+    def show_density(self, shown: bool) -> None:
+        self.session.shows_density = shown
+        self.session.said.emit("Density shows once the map is zoomed out beyond the boxes." * shown)
+        self.canvas.redraw()
+
+    def raised(self, title: str, panel: Panel) -> Panel:
+        self.wants_panel.emit(title)
+        return panel
 
 
 def _scrolling(*parts: QWidget) -> QScrollArea:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from skytally.geometry.tiling import Rect, cores
-from skytally.project.records import Run, SceneRecord
+from skytally.project.records import NOWHERE, Run, SceneRecord
 from skytally.raster.placement import Placement
 
 _SLIVER = 0.1
@@ -27,9 +27,21 @@ def unsearched(runs: Sequence[Run], placement: Placement) -> shapely.Geometry:
     return missed.buffer(-_SLIVER, join_style="mitre").buffer(_SLIVER, join_style="mitre")
 
 
-def surveyed(runs: Sequence[Run]) -> shapely.Geometry:
-    """Imagery that has been searched: no nodata, and nothing outside an area of interest."""
-    return shapely.union_all(shapely.from_wkt([run.surveyed for run in runs]))
+def searched_imagery(runs: Sequence[Run]) -> shapely.Geometry:
+    """No nodata, and nothing outside an area of interest."""
+    return shapely.union_all(shapely.from_wkt([NOWHERE, *(run.surveyed for run in runs)]))
+
+
+def surveyed(runs: Sequence[Run], scene: SceneRecord, checked: set[int]) -> shapely.Geometry:
+    """As `searched_imagery`, with the checked cells where no run has been."""
+    if not checked:
+        return searched_imagery(runs)
+    swept = shapely.union_all(
+        [shapely.box(*cell) for i, cell in enumerate(sweep_cells(scene)) if i in checked]
+    )
+    return searched_imagery(runs) | (
+        swept - shapely.union_all(shapely.from_wkt([NOWHERE, *(run.visited for run in runs)]))
+    )
 
 
 def square_metres(ground: shapely.Geometry, placement: Placement) -> float | None:

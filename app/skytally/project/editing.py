@@ -15,7 +15,7 @@ from skytally.project.importing import Boxes, plan_import, read_boxes
 from skytally.project.ledger import Change
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.reading import Reading
-from skytally.project.records import RecordChanges
+from skytally.project.records import RecordChanges, Zone
 
 Ids = int | np.integer | Iterable[int] | Indices
 
@@ -134,6 +134,20 @@ class Editing(Reading):
     def set_area(self, area: shapely.Geometry | None) -> None:
         """The area of interest, in scene pixels."""
         self.ledger.edit(Change("Area", records={("area", "interest"): area.wkt if area else None}))
+
+    def add_zones(self, zones: Iterable[Zone]) -> None:
+        numbered = enumerate(zones, start=max(self.zones, default=0) + 1)
+        self.ledger.edit(Change("Add zones", records={("zone", n): zone for n, zone in numbered}))
+
+    def rename_zone(self, number: int, name: str) -> None:
+        self.ledger.edit(
+            Change(
+                "Rename zone", records={("zone", number): Zone(name, self.zones[number].outline)}
+            )
+        )
+
+    def remove_zones(self, numbers: Iterable[int]) -> None:
+        self.ledger.edit(Change("Remove zones", records={("zone", n): None for n in numbers}))
 
     def mark_checked(self, cells: Iterable[int], checked: bool = True) -> None:
         changes: RecordChanges = {("checked", int(cell)): checked or None for cell in cells}

@@ -86,7 +86,7 @@ def read_boxes(
     else:
         classes = [
             name.strip() or "unlabelled"
-            for name in _texts(frame, _class_field(frame, path, class_field))
+            for name in field_texts(frame, _class_field(frame, path, class_field))
         ]
     scores = _numbers(frame, "score")
     return Boxes(
@@ -94,15 +94,15 @@ def read_boxes(
         corners[on_scene],
         classes,
         np.where((scores >= 0) & (scores <= 1), scores.round(4), np.nan),
-        [status.strip().lower() for status in _texts(frame, "status")],
-        _texts(frame, "model"),
-        _texts(frame, "note"),
+        [status.strip().lower() for status in field_texts(frame, "status")],
+        field_texts(frame, "model"),
+        field_texts(frame, "note"),
         _numbers(frame, "id"),
         total - len(frame),
     )
 
 
-def _fields(frame: "GeoDataFrame") -> dict[str, Any]:
+def field_names(frame: "GeoDataFrame") -> dict[str, Any]:
     """By lower-case name, since shapefile tools change the case."""
     return {
         str(name).strip().lower(): name for name in frame.columns if name != frame.geometry.name
@@ -110,7 +110,7 @@ def _fields(frame: "GeoDataFrame") -> dict[str, Any]:
 
 
 def _class_field(frame: "GeoDataFrame", path: Path, wanted: str | None) -> str:
-    fields = _fields(frame)
+    fields = field_names(frame)
     likely = [wanted.lower()] if wanted else ["class"] if "class" in fields else _CLASS_FIELDS
     present = [name for name in likely if name in fields]
     if len(present) != 1:
@@ -118,16 +118,16 @@ def _class_field(frame: "GeoDataFrame", path: Path, wanted: str | None) -> str:
     return present[0]
 
 
-def _texts(frame: "GeoDataFrame", field: str) -> list[str]:
-    if field not in _fields(frame):
+def field_texts(frame: "GeoDataFrame", field: str) -> list[str]:
+    if field not in field_names(frame):
         return [""] * len(frame)
-    return frame[_fields(frame)[field]].convert_dtypes().astype("string").fillna("").tolist()
+    return frame[field_names(frame)[field]].convert_dtypes().astype("string").fillna("").tolist()
 
 
 def _numbers(frame: "GeoDataFrame", field: str) -> Floats:
     import pandas
 
-    return np.asarray(pandas.to_numeric(_texts(frame, field), errors="coerce"), dtype=float)
+    return np.asarray(pandas.to_numeric(field_texts(frame, field), errors="coerce"), dtype=float)
 
 
 def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> Change:
@@ -151,7 +151,7 @@ def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> C
 def _to_rows(boxes: Boxes, numbers: Indices) -> Rows:
     rows = np.zeros(len(numbers), ROW)
     rows["corners"] = rows["origin"] = boxes.corners
-    rows["score"], rows["class"] = boxes.scores, numbers
+    rows["score"], rows["class"], rows["origin_class"] = boxes.scores, numbers, numbers
     rows["status"] = [_STATUSES.get(status, Status.ADDED) for status in boxes.statuses]
     rows["status"][(rows["status"] == Status.DETECTED) & np.isnan(boxes.scores)] = Status.ADDED
     rows["rejected"] = [status == "rejected" for status in boxes.statuses]

@@ -11,7 +11,7 @@ from skytally.detection.detections import Detections
 from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
 from skytally.geometry.boxes import Flags, Indices
-from skytally.geometry.overlap import ANY_CLASS, one_to_one, suppress_duplicates, twins
+from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
 from skytally.project.ledger import Change, Ledger
 from skytally.project.objects import REJECTED, ROW, Objects, Status
 from skytally.project.records import Run
@@ -100,12 +100,8 @@ def _merge(
     ids[ids == 0] = len(objects) + np.arange(len(found) - len(again))
     rows = np.zeros(len(found), ROW)
     rows["corners"] = rows["origin"] = found.corners
-    rows["score"], rows["class"], rows["run"], rows["status"] = (
-        found.scores,
-        found.classes,
-        run,
-        Status.DETECTED,
-    )
+    rows["class"] = rows["origin_class"] = found.classes
+    rows["score"], rows["run"], rows["status"] = found.scores, run, Status.DETECTED
 
     gone = np.setdiff1d(np.concatenate([_superseded(objects, decided, visited, run), beaten]), ids)
     retired = table[gone]
@@ -119,11 +115,7 @@ def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Fla
     ids = ids[objects.rows["run"][ids] > 0]
     rejected = ids[objects.states[ids] == REJECTED]
     places = np.concatenate([objects.rows["origin"][ids], objects.rows["corners"][rejected]])
-    ids = np.concatenate([ids, rejected])
-    # An edit may have changed the class, so the model's own is no longer known.
-    classes = np.where(
-        objects.rows["status"][ids] == Status.EDITED, ANY_CLASS, objects.classes[ids]
-    )
+    classes = np.concatenate([objects.rows["origin_class"][ids], objects.classes[rejected]])
     repeats = np.zeros(len(found), dtype=bool)
     repeats[twins(places, classes, found.corners, found.classes)[1]] = True
     return repeats

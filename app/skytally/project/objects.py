@@ -19,6 +19,7 @@ ROW = np.dtype(
         ("score", "<f8"),
         ("run", "<u4"),
         ("class", "<u2"),
+        ("origin_class", "<u2"),
         ("status", "u1"),
         ("rejected", "u1"),
     ]

@@ -12,7 +12,7 @@ from skytally.geometry.boxes import Flags, Floats, Indices
 from skytally.project import coverage
 from skytally.project.ledger import Ledger
 from skytally.project.objects import REJECTED, STATUS_NAMES, Status
-from skytally.project.records import Run, SceneRecord
+from skytally.project.records import Run, SceneRecord, Zone
 from skytally.project.scene_link import scene_name
 from skytally.raster.placement import Placement
 
@@ -90,10 +90,31 @@ class Reading:
     def has_edits(self) -> bool:
         """Whether it holds anything that running a model again would not bring back."""
         records = self.ledger.records
-        own = ("listed", "colour", "threshold", "note", "checked", "area")
+        own = records.keys() - {"scene", "run", "class"}
         return any(records[name] for name in own) or bool(
             (self.ledger.objects.states > Status.DETECTED).any()
         )
+
+    @property
+    def zones(self) -> dict[int, Zone]:
+        return dict(sorted(self.ledger.records["zone"].items()))
+
+    @property
+    def too_coarse_for(self) -> list[str]:
+        return self.runs[-1].too_coarse_for if self.runs else []
+
+    def searched_classes(self) -> list[str]:
+        """Those whose absence means something: the last model's, and any that were swept for."""
+        found = [name for run in self.runs[-1:] for name in run.thresholds]
+        return [
+            name
+            for name in self.classes
+            if (name in found or self.checked_cells) and name not in self.too_coarse_for
+        ]
+
+    def surveyed(self) -> shapely.Geometry:
+        """In scene pixels: imagery that a model has searched, or that the analyst has swept."""
+        return coverage.surveyed(self.runs, self.scene, self.checked_cells)
 
     def note(self, object_id: int) -> str:
         return self.ledger.records["note"].get(object_id, "")
@@ -161,7 +182,7 @@ class Reading:
             }
             for run in self.runs
         }
-        surveyed = coverage.square_metres(coverage.surveyed(self.runs), self.placement)
+        surveyed = coverage.square_metres(self.surveyed(), self.placement)
         return {
             "version": version("skytally"),
             # The name alone: a path would tell the recipient about the analyst's disk.

@@ -61,6 +61,40 @@ class Run(Struct, frozen=True):
         return not self.sha256
 
 
+class Zone(Struct, frozen=True):
+    name: str
+    outline: str  # WKT in scene pixels
+
+    def __post_init__(self) -> None:
+        if shapely.from_wkt(self.outline, on_invalid="ignore") is None:
+            raise ValueError("a zone's outline is not WKT")
+
+
+class DrawnCell(Struct, frozen=True, array_like=True):
+    bounds: tuple[int, int, int, int]
+    stratum: Annotated[int, Meta(ge=0, le=2)]
+    counts: list[int]  # by class number, when the audit began
+
+
+class AuditPlan(Struct, frozen=True):
+    seed: int
+    side: Annotated[int, Meta(ge=16)]
+    sizes: list[int]  # cells in each stratum
+    totals: list[int]  # by class number, when the audit began
+    cells: list[DrawnCell]
+    done: int = 0
+
+
+class Pairing(Struct, frozen=True):
+    """A comparison with an earlier date, filed by the fingerprint of that date's scene."""
+
+    path: str
+    relative_path: str | None
+    offset: tuple[float, float]
+    verdicts: dict[str, bool]  # by "earlier id>later id": whether it is a real change
+    current: bool = True
+
+
 # The type of a key, and of a value, in each section.
 SECTIONS: dict[str, tuple[Any, Any]] = {
     "scene": (str, SceneRecord),
@@ -72,6 +106,9 @@ SECTIONS: dict[str, tuple[Any, Any]] = {
     "note": (int, str),
     "checked": (int, bool),
     "area": (str, str),
+    "zone": (int, Zone),
+    "audit": (str, AuditPlan),
+    "comparison": (str, Pairing),
 }
 
 Records = dict[str, dict[Any, Any]]

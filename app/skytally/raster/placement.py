@@ -167,6 +167,12 @@ class Placement(Struct, frozen=True, dict=True):
             lengths *= np.nan
         return Measures(lengths.max(0), lengths.min(0), azimuth if self.crs else azimuth * np.nan)
 
+    def distance(self, ends: Floats) -> float | None:
+        """Ground metres between two pixels."""
+        if self.gsd or not self.crs:
+            return self.gsd and float(np.hypot(*(ends[1] - ends[0]))) * self.gsd
+        return pyproj.Geod(ellps="WGS84").line_length(*self.to_map(ends, LONLAT).T)
+
     def _known_crs(self) -> str:
         if self.crs is None:
             raise SkytallyError(

@@ -6,6 +6,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from skytally.geometry.boxes import Floats, Indices
+from skytally.gui.canvas.density import paint_density
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.session import Session
 from skytally.project.objects import REJECTED, Status
@@ -44,6 +45,10 @@ def paint_boxes(painter: QPainter, view: Viewport, session: Session, moving: Flo
     colours = [
         QColor(session.project.colours.get(name, "#ffffff")) for name in session.project.class_table
     ]
+    if session.shows_density and np.count_nonzero(large) < len(ids) / 2:
+        paint_density(
+            painter, view, objects, ids[session.counted[ids]] if session.shows_rejected else ids
+        )
     if not large.all():
         _paint_dots(painter, view, session, ids, selected, colours)
     _paint_outlines(painter, view, session, ids[large], colours)

@@ -21,7 +21,9 @@ from skytally.gui.canvas import ground
 from skytally.gui.canvas.boxes import paint_boxes
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.ornaments import paint_ornaments
+from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
+from skytally.gui.canvas.zones import ZoneOverlay
 from skytally.gui.session import Session
 from skytally.project import coverage
 from skytally.raster.scene import Bounds
@@ -36,16 +38,18 @@ CELL_COLOUR = QColor("#35e0ff")
 
 class Canvas(pg.GraphicsView):
     moved = Signal()
+    settled = Signal()  # the view has stayed long enough to be worth reading
     hovered = Signal(object)  # the scene pixel under the cursor
 
     tool: "Tool"
 
     def __init__(self, session: Session) -> None:
         super().__init__(background="#26282b")
-        self.session, self.imagery = session, Imagery(session)
+        self.session, self.imagery = session, Imagery(session, session.scene)
         self.overlay_hidden = False
         self.moving: Floats | None = None  # where the selection is being dragged to
-        self.cell = QPainterPath()
+        self._cells: dict[object, QPainterPath] = {}
+        self._overlays: dict[str, Overlay] = {"zones": ZoneOverlay(session)}
         self._box = pg.ViewBox(enableMenu=False, enableMouse=False, defaultPadding=0)
         self._box.disableAutoRange()
         self.setCentralItem(self._box)
@@ -104,10 +108,13 @@ class Canvas(pg.GraphicsView):
         self.look_at(self._centre - screen / self.view.scale)
 
     def reveal(self, ids: Indices, closely: bool = False) -> None:
-        """Bring objects to the middle, zooming only if they would be too small or too large."""
-        if not len(ids):
+        self.reveal_corners(self.session.objects.rows["corners"][ids], closely)
+
+    def reveal_corners(self, corners: Floats, closely: bool = False) -> None:
+        """Bring boxes to the middle, zooming only if they would be too small or too large."""
+        if not len(corners):
             return
-        bounds = envelopes(self.session.objects.rows["corners"][ids])
+        bounds = envelopes(corners)
         low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
         filling = self._zoom_to_fit((low[0], low[1], high[0], high[1]))
         zoom = (
@@ -134,8 +141,13 @@ class Canvas(pg.GraphicsView):
         self.overlay_hidden = hidden
         self.redraw()
 
-    def outline_cell(self, bounds: Bounds | None) -> None:
-        self.cell = ground.to_path(bounds and shapely.box(*bounds))
+    def set_overlay(self, name: str, overlay: Overlay | None) -> None:
+        self._overlays.pop(name, None)
+        self._overlays |= {name: overlay} if overlay else {}
+        self.redraw()
+
+    def outline_cell(self, owner: object, bounds: Bounds | None) -> None:
+        self._cells[owner] = ground.to_path(bounds and shapely.box(*bounds))
         self.redraw()
 
     def redraw(self) -> None:
@@ -145,13 +157,20 @@ class Canvas(pg.GraphicsView):
         painter.save()
         painter.resetTransform()
         view = self.view
+        overlays = self._overlays.values()
+        for overlay in overlays:
+            overlay.paint_imagery(painter, view)
         if not self.overlay_hidden:
             self._update_ground()
             ground.paint_unsearched(painter, view, self._unsearched)
-            paint_boxes(painter, view, self.session, self.moving)
+            if not any(overlay.replaces_boxes for overlay in overlays):
+                paint_boxes(painter, view, self.session, self.moving)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             ground.paint_border(painter, view, self._area, ground.AREA_COLOUR)
-            ground.paint_border(painter, view, self.cell, CELL_COLOUR)
+            for overlay in overlays:
+                overlay.paint_marks(painter, view)
+            for cell in self._cells.values():
+                ground.paint_border(painter, view, cell, CELL_COLOUR)
             self.tool.paint(painter, view)
         paint_ornaments(painter, view, self.session.scene.placement)
         painter.restore()
@@ -231,6 +250,7 @@ class Canvas(pg.GraphicsView):
     def _read_view(self) -> None:
         view = self.view
         self.imagery.follow(view.bounds, 1 / np.abs(view.scale).max() / self.devicePixelRatioF())
+        self.settled.emit()
 
     def _update_ground(self) -> None:
         project = self.session.project

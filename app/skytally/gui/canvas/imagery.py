@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-import cv2
-import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QObject, QRectF, Signal
 from PySide6.QtGui import QImage, QPainter
@@ -15,22 +13,16 @@ from PySide6.QtGui import QImage, QPainter
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_image, to_rect
+from skytally.raster.chips import to_rgba
 from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Bounds, Patch, Scene
-from skytally.raster.stretch import Bytes, Stretch
+from skytally.raster.stretch import Stretch
 
 BACKDROP_SIDE = 2560
 SKETCH_SIDE = 28
 PIXELS_PER_READ = 8_000_000  # a read that is no longer wanted stops after this many
 
 Piece = tuple[QRectF, QImage]
-
-
-def to_rgba(patch: Patch, stretch: Stretch) -> Bytes:
-    colour = stretch.apply(patch.values)
-    if patch.valid is None:
-        return np.asarray(cv2.merge([*colour, np.full_like(colour[0], 255)]))
-    return np.asarray(cv2.merge([*(colour * patch.valid), patch.valid.view(np.uint8) * 255]))
 
 
 def _piece(bounds: Bounds, patch: Patch, stretch: Stretch) -> Piece:
@@ -85,12 +77,12 @@ class Layer(pg.GraphicsObject):
 class Imagery(QObject):
     """Its bands and contrast are for the eye alone: the model reads `session.scene` itself."""
 
-    backdrop_changed = Signal()
+    updated = Signal()
     restyled = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, scene: Scene) -> None:
         super().__init__(session)
-        self._source = Pyramid(session.scene)
+        self._source = Pyramid(scene)
         self.backdrop, self.detail = Layer(self.scene.extent), Layer(self.scene.extent)
         self._stretch: Stretch | None = None
         self._backdrop_worker, self._detail_worker = session.new_worker(), session.new_worker()
@@ -99,6 +91,7 @@ class Imagery(QObject):
         self._patches: list[tuple[Bounds, Patch]] = []  # kept, so that new contrast reads nothing
         self._wanted: Request | None = None
         self._closed = False
+        session.closing.connect(self._close)
         self._read_backdrop_soon()
 
     @property
@@ -131,7 +124,7 @@ class Imagery(QObject):
         else:
             self._request(Request(self._source, bounds, max(1.0, step)))
 
-    def close(self) -> None:
+    def _close(self) -> None:
         self._closed, self._wanted = True, None
 
     def _pieces(self, patches: list[tuple[Bounds, Patch]]) -> list[Piece]:
@@ -154,6 +147,7 @@ class Imagery(QObject):
     def _show_detail(self, request: Request, pieces: list[Piece]) -> None:
         if pieces and self._wanted and self._wanted.source is request.source:
             self.detail.show_pieces(pieces)
+            self.updated.emit()
 
     def _read_backdrop_soon(self) -> None:
         source = self._source
@@ -187,7 +181,7 @@ class Imagery(QObject):
 
     def _show_backdrop(self, pieces: list[Piece]) -> None:
         self.backdrop.show_pieces(pieces)
-        self.backdrop_changed.emit()
+        self.updated.emit()
 
 
 def _thinned(patch: Patch) -> Patch:

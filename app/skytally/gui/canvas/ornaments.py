@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from skytally.geometry.boxes import Floats
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.widgets import to_polygon
 from skytally.raster.placement import Placement
@@ -36,6 +37,17 @@ def north_angle(view: Viewport, placement: Placement) -> float:
     """Degrees clockwise from the top of the screen."""
     right, down = np.array([0.0, 1.0]) @ np.linalg.inv(placement.steps) * view.scale
     return math.degrees(math.atan2(right, -down))
+
+
+def paint_tag(painter: QPainter, corner: Floats, text: str, leftwards: bool = False) -> None:
+    """A short label that reads on any imagery."""
+    metrics = painter.fontMetrics()
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, 220)
+    width = metrics.horizontalAdvance(text) + 10
+    plate = QRectF(corner[0] - width * leftwards, corner[1], width, metrics.height() + 4)
+    painter.fillRect(plate, PLATE)
+    painter.setPen(INK)
+    painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
 
 
 def paint_ornaments(painter: QPainter, view: Viewport, placement: Placement) -> None:

@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.errors import SkytallyError
-from skytally.export.formats import FORMATS, AlreadyExists, Export, Format
+from skytally.errors import AlreadyExists, SkytallyError
+from skytally.export.formats import FORMATS, Export, Format
 from skytally.gui.session import Session
 from skytally.gui.widgets import Notice, confirm, plain_label
 
@@ -31,7 +31,12 @@ class ExportDialog(QDialog):
     export: Export
 
     def __init__(
-        self, session: Session, settings: QSettings, folder: Path, parent: QWidget
+        self,
+        session: Session,
+        settings: QSettings,
+        folder: Path,
+        parent: QWidget,
+        changes: dict[str, int] | None = None,
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export")
@@ -41,7 +46,10 @@ class ExportDialog(QDialog):
         self.format_box.setCurrentText(str(settings.value("format", "")))
         self.shape_box.addItems(["Rotated boxes", "Centre points"])
         self.path_edit = QLineEdit(
-            str(folder / f"{session.scene.path.stem}{self._format.suffixes[0]}")
+            str(
+                folder
+                / f"{session.scene.path.stem}{'-changes' * bool(changes)}{self._format.suffixes[0]}"
+            )
         )
         self.path_edit.setMinimumWidth(380)
         self.crs_edit, self.rejected_box = QLineEdit(), QCheckBox("Include rejected objects")
@@ -49,7 +57,9 @@ class ExportDialog(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
 
-        counts = {name: count for name, count in session.project.counts().items() if count}
+        counts = {
+            name: count for name, count in (changes or session.project.counts()).items() if count
+        }
         listed = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         place, form = QHBoxLayout(), QFormLayout(self)
         place.addWidget(self.path_edit)
@@ -60,6 +70,7 @@ class ExportDialog(QDialog):
         form.addRow("CRS", self.crs_edit)
         form.addRow("Shapes", self.shape_box)
         form.addRow("", self.rejected_box)
+        form.setRowVisible(self.rejected_box, not changes)
         form.addRow(self.notice)
         form.addRow(buttons)
         self.notice.say(*session.project.caveats())

@@ -22,7 +22,7 @@ class Overview(QWidget):
         self._canvas, self._cells = canvas, cells
         self.current: int | None = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        for signal in (canvas.moved, canvas.imagery.backdrop_changed, canvas.session.changed):
+        for signal in (canvas.moved, canvas.imagery.updated, canvas.session.changed):
             signal.connect(self.update)
 
     def minimumSizeHint(self) -> QSize:
@@ -127,7 +127,7 @@ class SweepPanel(QWidget):
         self._refresh()
 
     def hideEvent(self, _: QHideEvent) -> None:
-        self._canvas.outline_cell(None)
+        self._canvas.outline_cell(self, None)
 
     def _in_view(self, cell: int) -> bool:
         return to_rect(self._canvas.view.bounds).intersects(to_rect(self._cells[cell]))
@@ -156,9 +156,9 @@ class SweepPanel(QWidget):
         runs, area = project.runs, project.area
         if (runs, area) != self._ordered_for:
             self._ordered_for = runs, area
-            self._order = coverage.sweep_order(project.scene, area or coverage.surveyed(runs)) or [
-                0
-            ]
+            self._order = coverage.sweep_order(
+                project.scene, area or coverage.searched_imagery(runs)
+            ) or [0]
         return self._order
 
     def _refresh(self) -> None:
@@ -177,5 +177,5 @@ class SweepPanel(QWidget):
             "Start the sweep (C)" if cell is None else "Checked, go to the next (C)"
         )
         self.uncheck_button.setEnabled(cell in checked)
-        self._canvas.outline_cell(None if cell is None else self._cells[cell])
+        self._canvas.outline_cell(self, None if cell is None else self._cells[cell])
         self.overview.update()

@@ -1,5 +1,6 @@
-"""Draw the area of interest."""
+"""Draw polygons: the area of interest, and zones."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,11 +16,12 @@ if TYPE_CHECKING:
     from skytally.gui.canvas.canvas import Canvas
 
 
-class AreaTool(Tool):
-    hint = "Drag a rectangle, or click corners and press Enter. Begin with Ctrl held to cut a hole."
+class PolygonTool(Tool):
+    hint = "Drag a rectangle, or click corners and press Enter."
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: "Canvas", take: Callable[[shapely.Geometry], None]) -> None:
         super().__init__(canvas)
+        self._take = take
         self._corners: list[Floats] = []
         self._cursor = np.zeros(2)
         self._cuts = self._first_press = False
@@ -49,14 +51,8 @@ class AreaTool(Tool):
             shapely.Polygon(self._corners), method="structure", keep_collapsed=False
         )
         self.abandon()
-        whole, area = shapely.box(*self.session.scene.extent), self.session.project.area
-        area = (
-            (area or whole) - drawn if self._cuts else ((area | drawn) if area else drawn) & whole
-        )
-        if area.area:
-            self.session.edit(lambda project: project.set_area(area))
-        else:
-            self.session.said.emit("That would leave nothing of the scene to search.")
+        if drawn.area:
+            self._take(drawn)
         return True
 
     def abandon(self) -> bool:
@@ -72,3 +68,20 @@ class AreaTool(Tool):
             (left, top), (right, bottom) = self._corners[0], self._cursor
             return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
         return np.array([*self._corners, self._cursor])
+
+
+class AreaTool(PolygonTool):
+    hint = f"{PolygonTool.hint} Begin with Ctrl held to cut a hole."
+
+    def __init__(self, canvas: "Canvas") -> None:
+        super().__init__(canvas, self._change_area)
+
+    def _change_area(self, drawn: shapely.Geometry) -> None:
+        whole, area = shapely.box(*self.session.scene.extent), self.session.project.area
+        area = (
+            (area or whole) - drawn if self._cuts else ((area | drawn) if area else drawn) & whole
+        )
+        if area.area:
+            self.session.edit(lambda project: project.set_area(area))
+        else:
+            self.session.said.emit("That would leave nothing of the scene to search.")

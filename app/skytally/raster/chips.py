@@ -7,12 +7,18 @@ import numpy as np
 
 from skytally.geometry.boxes import Floats, to_boxes, to_corners
 from skytally.geometry.tiling import enclosing
-from skytally.gui.canvas.imagery import to_rgba
-from skytally.raster.scene import Scene
+from skytally.raster.scene import Patch, Scene
 from skytally.raster.stretch import Bytes, Stretch
 
 SURROUNDINGS = 1.7
 FEWEST_PIXELS = 36
+
+
+def to_rgba(patch: Patch, stretch: Stretch) -> Bytes:
+    colour = stretch.apply(patch.values)
+    if patch.valid is None:
+        return np.asarray(cv2.merge([*colour, np.full_like(colour[0], 255)]))
+    return np.asarray(cv2.merge([*(colour * patch.valid), patch.valid.view(np.uint8) * 255]))
 
 
 def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tuple[Bytes, Floats]:

@@ -1,0 +1,1 @@
+"""From boxes to answers: zones, the audit, two dates, and the report."""

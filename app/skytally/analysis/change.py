@@ -1,0 +1,300 @@
+"""What changed: the objects of two dates, matched one to one."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from msgspec import structs
+
+from skytally.analysis.alignment import Alignment, measure_offset
+from skytally.errors import SkytallyError
+from skytally.export.formats import Export, find_format
+from skytally.export.sheet import Sheet, Texts
+from skytally.geometry.boxes import Flags, Floats, Indices, areas, to_boxes
+from skytally.geometry.overlap import near_pairs, one_to_one, shared_areas
+from skytally.project.ledger import Change
+from skytally.project.project import Project
+from skytally.project.records import Pairing
+from skytally.project.scene_link import relative_path
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+COLOURS = {
+    "unchanged": "#e8e8e8",
+    "appeared": "#35b8ff",
+    "gone": "#ff6e3a",
+    "unobserved": "#b9a3ff",
+}
+NEARLY = 0.4  # of the threshold: a candidate that scores this much is the object, seen poorly
+SLACK_M = 1.3  # what is left of the offset; well under the 2.4 m between parked cars
+EDGE_M = 1.5
+
+
+@dataclass(frozen=True)
+class _Date:
+    """A date's objects and near misses, in the later scene's pixels."""
+
+    ids: Indices
+    corners: Floats
+    names: Texts
+    counted: Flags
+
+
+def _date(project: Project) -> _Date:
+    objects = project.ledger.objects
+    ids = np.flatnonzero(objects.ranks >= NEARLY * project.limits().take(objects.classes))
+    names = np.array(project.class_table, dtype=object)[objects.classes[ids]]
+    return _Date(ids, objects.rows["corners"][ids], names, project.counted()[ids])
+
+
+def _match(first: _Date, second: _Date, metres: Floats) -> tuple[Indices, Indices]:
+    """Pairs that both count are matched first, and then those where one only nearly does."""
+    shapes = first.corners * metres, second.corners * metres
+    centres = [corners.mean(axis=1) for corners in shapes]
+    widths = to_boxes(shapes[0])[:, 3]
+    grown = (
+        centres[0][:, None]
+        + (shapes[0] - centres[0][:, None]) * (1 + SLACK_M / widths.clip(0.1))[:, None, None]
+    )
+    left, right = near_pairs(grown, shapes[1])
+    sizes = np.stack([areas(shapes[0])[left], areas(shapes[1])[right]])
+    shared = shared_areas(shapes[0][left], shapes[1][right])
+    iou, apart = (
+        shared / (sizes.sum(axis=0) - shared),
+        np.hypot(*(centres[0][left] - centres[1][right]).T),
+    )
+    close = (apart < np.maximum(SLACK_M, 0.3 * widths[left])) & (
+        sizes.max(axis=0) < 2.5 * sizes.min(axis=0)
+    )
+    # A van can be small on one date and large on the other, so a close fit needs no common class.
+    fits = (iou > 0.5) | ((first.names[left] == second.names[right]) & (close | (iou > 0.3)))
+    sure = first.counted[left].astype(int) + second.counted[right]
+    order = np.lexsort((apart, -sure))
+    order = order[(fits & (sure > 0))[order]]
+    return one_to_one(left[order], right[order])
+
+
+class Comparison:
+    """Rows are in step: `before_ids` and `after_ids` hold 0 where a date has no box."""
+
+    def __init__(
+        self, before: Project, after: Project, offset: tuple[float, float] | None = None
+    ) -> None:
+        self.before, self.after = before, after
+        self.warnings = _differences(before, after)
+        saved = after.ledger.records["comparison"].get(before.scene.fingerprint)
+        unshifted = Alignment(before.placement, after.placement)
+        overlap = unshifted.overlap()
+        if offset is None and saved:
+            offset = saved.offset
+        elif offset is None:
+            ground = unshifted.ground_in_after(before.surveyed()) & after.surveyed()
+            offset = self._measure(ground if ground.area else overlap)
+        if not np.abs(offset).max() < 1000:
+            raise SkytallyError("An offset is two numbers of metres, each under 1,000.")
+        self.alignment = replace(unshifted, offset=offset)
+        self._verdicts: dict[str, bool] = saved.verdicts if saved else {}
+        self._classify()
+        self._before_sheet, self._after_sheet = before.sheet(), after.sheet()
+
+    def _measure(self, ground: shapely.Geometry) -> tuple[float, float]:
+        try:
+            with self.before.open_scene() as first, self.after.open_scene() as second:
+                offset = measure_offset(first, second, ground)
+        except SkytallyError as error:
+            raise SkytallyError(
+                f"{error} The offset between the dates must then be stated (--offset)."
+            ) from error
+        if offset is None:
+            self.warnings.append(
+                "The offset between the dates could not be measured, and is taken as 0. Check it."
+            )
+        return offset or (0.0, 0.0)
+
+    def _classify(self) -> None:
+        first, second = _date(self.before), _date(self.after)
+        first = replace(first, corners=self.alignment.to_after(first.corners))
+        metres = np.hypot(*self.after.placement.steps.T)
+        left, right = _match(first, second, metres)
+        gone, new = (
+            np.setdiff1d(np.flatnonzero(date.counted), paired)
+            for date, paired in ((first, left), (second, right))
+        )
+
+        seen_twice = self.alignment.ground_in_after(self.before.surveyed()) & self.after.surveyed()
+        seen_twice = seen_twice.buffer(-EDGE_M / metres.mean(), join_style="mitre")
+        shapely.prepare(seen_twice)
+
+        def label(date: _Date, rows: Indices, other: Project, change: str) -> Texts:
+            observed = shapely.covers(seen_twice, shapely.polygons(date.corners[rows]))
+            observed &= np.isin(date.names[rows], other.searched_classes())
+            return np.where(observed, change, "unobserved").astype(object)
+
+        self.before_ids = np.concatenate([first.ids[left], first.ids[gone], np.zeros_like(new)])
+        self.after_ids = np.concatenate([second.ids[right], np.zeros_like(gone), second.ids[new]])
+        self._from_after = np.concatenate(
+            [second.counted[right], np.zeros(len(gone), bool), np.ones(len(new), bool)]
+        )
+        self.corners = np.concatenate(
+            [
+                np.where(
+                    second.counted[right, None, None], second.corners[right], first.corners[left]
+                ),
+                first.corners[gone],
+                second.corners[new],
+            ]
+        )
+        self.names = np.concatenate(
+            [
+                np.where(second.counted[right], second.names[right], first.names[left]),
+                first.names[gone],
+                second.names[new],
+            ]
+        )
+        unchanged = np.full(len(left), "unchanged", object)
+        self.found = np.concatenate(
+            [
+                unchanged,
+                label(first, gone, self.after, "gone"),
+                label(second, new, self.before, "appeared"),
+            ]
+        )
+
+    @property
+    def offset(self) -> tuple[float, float]:
+        """Metres east and north that the later imagery lies from the earlier."""
+        return self.alignment.offset
+
+    @property
+    def doubtful(self) -> Indices:
+        """The rows that were found to be changes, whatever the analyst has said of them since."""
+        return np.flatnonzero((self.found == "gone") | (self.found == "appeared"))
+
+    def verdict(self, row: int) -> bool | None:
+        """Whether the analyst holds this to be a real change."""
+        return self._verdicts.get(self._key(row))
+
+    @property
+    def changes(self) -> Texts:
+        changes = self.found.copy()
+        if self._verdicts:
+            changes[[row for row in self.doubtful if self.verdict(row) is False]] = "unchanged"
+        return changes
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        """By class, then by change."""
+        pairs = Counter(zip(self.names, self.changes, strict=True))
+        return {
+            name: {change: pairs[name, change] for change in COLOURS}
+            for name in sorted(set(self.names))
+        }
+
+    def totals(self) -> dict[str, int]:
+        counts = Counter(self.changes)
+        return {change: counts[change] for change in COLOURS}
+
+    def review(self, rows: list[int], is_real: bool) -> None:
+        self._verdicts = self._verdicts | dict.fromkeys(map(self._key, rows), is_real)
+        self.save()
+
+    def save(self) -> None:
+        """Keep the offset and the verdicts in the later project."""
+        if self.before.path is None:
+            raise SkytallyError("The earlier project must be saved first.")
+        path, records = self.before.path, self.after.ledger.records["comparison"]
+        pairing = Pairing(
+            str(path), relative_path(path, self.after.path), self.offset, self._verdicts
+        )
+        others = {
+            ("comparison", key): structs.replace(old, current=False) for key, old in records.items()
+        }
+        self.after.ledger.edit(
+            Change(
+                "Compare", records=others | {("comparison", self.before.scene.fingerprint): pairing}
+            )
+        )
+
+    def sheet(self) -> Sheet:
+        """Each box is where its own date has it: the later one if it counts there."""
+        later, sheets = self._from_after, (self._before_sheet, self._after_sheet)
+        rows = [
+            np.searchsorted(sheets[0].ids, self.before_ids[~later]),
+            np.searchsorted(sheets[1].ids, self.after_ids[later]),
+        ]
+
+        def column(name: str) -> np.ndarray:
+            merged = np.empty(len(later), getattr(sheets[0], name).dtype)
+            merged[~later], merged[later] = (
+                getattr(s, name)[r] for s, r in zip(sheets, rows, strict=True)
+            )
+            return merged
+
+        dates = {"before": sheets[0].provenance, "after": sheets[1].provenance}
+        return Sheet(
+            self.after.placement,
+            np.arange(1, len(later) + 1),
+            self.corners - self.alignment.shift * ~later[:, None, None],
+            self.names,
+            column("scores"),
+            column("statuses"),
+            column("models"),
+            column("notes"),
+            COLOURS,
+            dates | {"offset_m": list(self.offset), "warnings": self.warnings},
+            {"change": self.changes, "before_id": self.before_ids, "after_id": self.after_ids},
+            "change",
+        )
+
+    def objects(self, crs: str | None = None) -> "GeoDataFrame":
+        return self.sheet().to_frame(crs)
+
+    def export(
+        self, path: str | Path, *, crs: str | None = None, overwrite: bool = False
+    ) -> list[str]:
+        return Export(Path(path), find_format(Path(path).suffix), crs, overwrite=overwrite).write(
+            self.sheet()
+        )
+
+    def _key(self, row: int) -> str:
+        return f"{self.before_ids[row]}>{self.after_ids[row]}"
+
+
+def _differences(before: Project, after: Project) -> list[str]:
+    warnings = [
+        f"{date}: {caveat}"
+        for date, p in (("Before", before), ("After", after))
+        for caveat in p.caveats()
+    ]
+    if not (before.runs and after.runs):
+        return [*warnings, "A date has no run, so only its checked cells count as observed."]
+    first, second = before.runs[-1], after.runs[-1]
+    causes = {
+        f"different models ({first.model}, {second.model})": first.sha256 != second.sha256,
+        "different resolutions": first.resolution != second.resolution
+        or not np.allclose(
+            np.prod(first.pixel_size) ** 0.5, np.prod(second.pixel_size) ** 0.5, rtol=0.15
+        ),
+        "different thresholds": any(
+            after.thresholds.get(n, t) != t for n, t in before.thresholds.items()
+        ),
+    }
+    return warnings + [
+        f"The dates have {cause}, which can look like change." for cause, so in causes.items() if so
+    ]
+
+
+def saved_earlier_date(project: Project) -> Path | None:
+    """The project that this one was last compared with."""
+    for pairing in project.ledger.records["comparison"].values():
+        if pairing.current:
+            beside = (
+                project.path.parent / pairing.relative_path
+                if project.path and pairing.relative_path
+                else None
+            )
+            return beside if beside and beside.is_file() else Path(pairing.path)
+    return None

@@ -1,0 +1,166 @@
+"""The deliverable: one HTML file that needs nothing else. The template escapes all text."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+
+from skytally.analysis.audit import HEADINGS, Audit
+from skytally.analysis.change import COLOURS, Comparison
+from skytally.analysis.zones import count_in_zones
+from skytally.export.picture import draw_overview
+from skytally.export.sheet import Sheet
+from skytally.files import written_aside
+from skytally.folders import RESOURCES
+from skytally.geometry.boxes import Floats
+from skytally.project import coverage
+from skytally.project.objects import REJECTED
+from skytally.project.project import Project
+from skytally.project.records import Zone
+from skytally.project.scene_link import scene_name
+from skytally.raster.chips import cut_chip
+from skytally.raster.scene import Scene
+from skytally.raster.stretch import Bytes
+
+CHIP, CHIPS_PER_CLASS, MOST_CHANGES, MOST_NOTES = 120, 8, 24, 200
+BARS = 24
+
+
+def _embedded(rgb: Bytes) -> str:
+    encoded = cv2.imencode(".jpg", rgb[..., 2::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"
+
+
+def _chip(scene: Scene, corners: Floats) -> dict[str, Any]:
+    pixels, size = cut_chip(scene, scene.stretch, corners, 2 * CHIP)
+    return {"source": _embedded(pixels), "size": (size / 2).round().tolist()}
+
+
+def _histogram(lengths: Floats) -> dict[str, Any] | None:
+    lengths = lengths[np.isfinite(lengths)]
+    if not len(lengths):
+        return None
+    step = next(
+        s * 10.0**p for p in range(-1, 7) for s in (1, 2, 5) if s * 10.0**p * BARS > lengths.max()
+    )
+    bars = np.histogram(lengths, np.arange(BARS + 1) * step)[0]
+    return {
+        "bars": bars.tolist(),
+        "step": step,
+        "most": int(bars.max()),
+        "median": float(np.median(lengths)),
+    }
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that it says is settled by `of`, so that any thread can then write it."""
+
+    sheet: Sheet
+    zones: Sequence[Zone]
+    facts: dict[str, Any]
+    scene: Scene
+    comparison: Comparison | None
+
+    @classmethod
+    def of(
+        cls, project: Project, scene: Scene, zones: Sequence[Zone], comparison: Comparison | None
+    ) -> "Report":
+        audit, states = Audit(project), project.ledger.objects.states
+        facts = {
+            "surveyed": project.surveyed(),
+            "unsearched": coverage.unsearched(project.runs, project.placement),
+            "too_coarse_for": project.too_coarse_for,
+            "audit": audit.estimates(),
+            "plan": audit.plan,
+            "rejected": int((states == REJECTED).sum()),
+            "swept": (
+                len(project.checked_cells),
+                len(
+                    coverage.sweep_order(
+                        project.scene, project.area or coverage.searched_imagery(project.runs)
+                    )
+                ),
+            ),
+        }
+        return cls(project.sheet(), zones, facts, scene, comparison)
+
+    def write(self, path: Path) -> None:
+        sheet, facts = self.sheet, self.facts
+        environment = jinja2.Environment(
+            autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+        )
+        environment.filters["number"] = "{:,}".format
+        template = environment.from_string((RESOURCES / "report.html").read_text(encoding="utf-8"))
+        overview, labels = draw_overview(
+            self.scene, sheet, [(z.name, z.outline) for z in self.zones], facts["unsearched"]
+        )
+        size = sheet.placement.pixel_size
+        page = template.render(
+            facts,
+            made=sheet.provenance,
+            today=date.today().isoformat(),
+            placement=sheet.placement,
+            pixel_size=size,
+            overview=_embedded(overview),
+            labels=labels if len(labels) <= 40 else [],
+            total=len(sheet),
+            reviewed=int((sheet.statuses != "detected").sum()),
+            classes=[self._of_class(name, colour) for name, colour in sheet.colours.items()],
+            zones=count_in_zones(sheet, self.zones, facts["surveyed"], facts["too_coarse_for"]),
+            audit_headings=HEADINGS,
+            notes=[
+                (sheet.ids[i], sheet.classes[i], note) for i, note in enumerate(sheet.notes) if note
+            ],
+            most_notes=MOST_NOTES,
+            comparison=self.comparison,
+            earlier_scene=self.comparison and scene_name(self.comparison.before.scene),
+            change_colours=COLOURS,
+            pairs=self._pairs(self.comparison) if self.comparison else [],
+            chip=CHIP,
+        )
+        with written_aside(path) as draft:
+            draft.write_text(page, encoding="utf-8")
+
+    def _of_class(self, name: str, colour: str) -> dict[str, Any]:
+        """Chips are spread evenly from the best score to the worst, so that they do not flatter."""
+        sheet = self.sheet
+        rows = np.flatnonzero(sheet.classes == name)
+        ranked = rows[np.argsort(-sheet.scores[rows], kind="stable")]
+        shown = ranked[
+            np.linspace(0, len(rows) - 1, min(len(rows), CHIPS_PER_CLASS)).round().astype(int)
+        ]
+        return {
+            "name": name,
+            "colour": colour,
+            "count": len(rows),
+            "reviewed": int((sheet.statuses[rows] != "detected").sum()),
+            "histogram": _histogram(sheet.fields["length_m"][rows]),
+            "chips": [
+                _chip(self.scene, sheet.corners[row])
+                | {"id": sheet.ids[row], "score": sheet.scores[row], "status": sheet.statuses[row]}
+                for row in shown
+            ],
+        }
+
+    def _pairs(self, comparison: Comparison) -> list[dict[str, Any]]:
+        changes = comparison.changes
+        rows = [row for row in comparison.doubtful if changes[row] != "unchanged"]
+        with comparison.before.open_scene() as earlier:
+            return [
+                {
+                    "change": changes[row],
+                    "name": comparison.names[row],
+                    "chips": [
+                        _chip(earlier, comparison.alignment.to_before(comparison.corners[row])),
+                        _chip(self.scene, comparison.corners[row]),
+                    ],
+                }
+                for row in rows[:: len(rows) // MOST_CHANGES + 1]
+            ]

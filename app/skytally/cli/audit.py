@@ -1,0 +1,37 @@
+"""`skytally audit`."""
+
+from argparse import Namespace
+
+import numpy as np
+import shapely
+
+from skytally.analysis.audit import ADVISED_CELLS, HEADINGS, Audit
+from skytally.project.project import Project
+
+
+def run(arguments: Namespace) -> int:
+    with Project.open(arguments.project) as project:
+        audit = Audit(project)
+        if arguments.start:
+            audit.start(arguments.seed)
+        if audit.plan is None:
+            print("No audit has been started. Use --start.")
+            return 0
+        if arguments.finish_cell:
+            audit.finish_cell()
+    print(f"{audit.done} of {sum(audit.plan.sizes):,} cells done; {ADVISED_CELLS} are advised.")
+    if cell := audit.next_cell:
+        outline = shapely.transform(
+            shapely.box(*cell), lambda p: np.round(project.placement.to_map(p), 8)
+        )
+        print(f"Next, in {project.placement.crs_name}: {outline.wkt}")
+    if estimates := audit.estimates():
+        for name, texts in {
+            "Class": HEADINGS,
+            **{n: e.texts() for n, e in estimates.items()},
+        }.items():
+            print(
+                f"{name:16}",
+                *(f"{text:>{len(title) + 3}}" for text, title in zip(texts, HEADINGS, strict=True)),
+            )
+    return 0

@@ -1,0 +1,30 @@
+"""`skytally count`."""
+
+from argparse import Namespace
+
+from skytally.analysis.zones import COLUMNS, LENGTHS_M
+from skytally.answers import zone_counts
+from skytally.cli.output import require_suffix, say
+from skytally.export.spreadsheet import write_table
+from skytally.files import check_replaceable, written_aside
+from skytally.project.project import Project
+from skytally.words import plural, tally
+
+
+def run(arguments: Namespace) -> int:
+    check_replaceable(require_suffix(arguments.output, ".csv"), arguments.overwrite)
+    with Project.open(arguments.project) as project:
+        lengths = arguments.lengths or LENGTHS_M
+        counts = zone_counts(
+            project, arguments.zones, lengths, arguments.name_field, arguments.layer
+        )
+    with written_aside(arguments.output) as draft:
+        write_table(draft, COLUMNS, counts.rows())
+    if partly := sum((percent or 0) < 100 for percent in counts.percents[:-1]):
+        say(f"{plural(partly, 'zone')}: not wholly surveyed; see surveyed_percent.")
+    for caveat in project.caveats():
+        say(caveat)
+    print(
+        f"{tally(project.counts())}, {plural(len(counts.zones) - 1, 'zone')} -> {arguments.output}"
+    )
+    return 0

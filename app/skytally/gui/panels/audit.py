@@ -1,0 +1,128 @@
+"""The audit: correct cells drawn at random, and read the estimate."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
+
+from skytally.analysis.audit import ADVISED_CELLS, Audit, Estimate
+from skytally.geometry.tiling import Rect
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.panels.grid import Grid
+from skytally.gui.widgets import confirm, plain_label, to_rect
+
+_INTRODUCTION = (
+    "Correct cells that are drawn at random, and get the true count with a 95% interval."
+)
+_INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in the blue cell."
+
+
+class AuditPanel(QWidget):
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__()
+        self._canvas, self._session = canvas, canvas.session
+        self._audit = Audit(self._session.project)
+        self._estimates: dict[str, Estimate] = {}
+        self._shown_cell: Rect | None = None
+        self.advice, self.progress = plain_label(wrap=True, quiet=True), plain_label(wrap=True)
+        self.next_button, self.restart_button = QPushButton(), QPushButton("Draw new cells…")
+        self.use_button = QPushButton("Use the suggested thresholds")
+        self.counts, self.quality = Grid(), Grid()
+        layout = QVBoxLayout(self)
+        for widget in (
+            self.advice,
+            self.next_button,
+            self.progress,
+            self.counts,
+            self.quality,
+            self.use_button,
+            self.restart_button,
+        ):
+            layout.addWidget(widget, isinstance(widget, Grid) * 100)
+        layout.addStretch(1)
+
+        self.timer = QTimer(self, singleShot=True, interval=100)
+        self.timer.timeout.connect(self._refresh)
+        self._session.changed.connect(self.timer.start)
+        self.next_button.clicked.connect(self.advance)
+        self.restart_button.clicked.connect(self.restart)
+        self.use_button.clicked.connect(self._use_suggestions)
+
+    def advance(self) -> None:
+        """Start; or show the next cell; or, once it has been shown, vouch for it and go on."""
+        cell = self._audit.next_cell
+        if self._audit.plan is None:
+            self._session.edit(lambda _: self._audit.start())
+        elif (
+            cell
+            and cell == self._shown_cell
+            and not self._session.hidden_classes
+            and to_rect(self._canvas.view.bounds).intersects(to_rect(cell))
+        ):
+            self._session.edit(lambda _: self._audit.finish_cell())
+        self._shown_cell = self._audit.next_cell
+        if self._shown_cell:
+            self._session.hidden_classes.clear()  # nobody vouches for boxes that they cannot see
+            self._session.refresh()
+            self._session.select([])
+            self._canvas.fit(self._shown_cell, 0.7)
+            self._canvas.setFocus()
+        self._refresh()
+
+    def restart(self) -> None:
+        if not self._audit.done or confirm(
+            self, "Drop this audit's estimate? Your corrections stay.", "Draw new cells"
+        ):
+            self._session.edit(lambda _: self._audit.start())
+            self._shown_cell = None
+            self.advance()
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._refresh()
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self._shown_cell = None
+        self._canvas.outline_cell(self, None)
+
+    def _suggestions(self) -> dict[str, float]:
+        return {
+            n: e.suggested_threshold for n, e in self._estimates.items() if e.suggested_threshold
+        }
+
+    def _use_suggestions(self) -> None:
+        self._session.edit(lambda project: project.set_thresholds(self._suggestions()))
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        plan, cell = self._audit.plan, self._audit.next_cell
+        at_work = cell is not None and cell == self._shown_cell
+        self._estimates = self._audit.estimates()
+        self.advice.setText(_INSTRUCTION if at_work else _INTRODUCTION)
+        label = (
+            "The cell is right, go to the next"
+            if at_work
+            else "Go to the next cell"
+            if plan
+            else "Start the audit"
+        )
+        self.next_button.setText(f"{label} (J)")
+        self.next_button.setEnabled(plan is None or cell is not None)
+        advised = min(ADVISED_CELLS, len(plan.cells)) if plan else 0
+        self.progress.setText(
+            f"{plan.done} of {sum(plan.sizes):,} cells done; {advised} are advised." if plan else ""
+        )
+        texts = {name: estimate.texts() for name, estimate in self._estimates.items()}
+        self.counts.show_texts(
+            ["Class", "Estimate", "95% interval"], [[n, *t[1:3]] for n, t in texts.items()]
+        )
+        self.quality.show_texts(
+            ["Class", "Precision", "Recall", "Best at"], [[n, *t[3:]] for n, t in texts.items()]
+        )
+        for widget, shown in (
+            (self.counts, texts),
+            (self.quality, texts),
+            (self.use_button, self._suggestions()),
+            (self.restart_button, plan),
+        ):
+            widget.setVisible(bool(shown))
+        self._canvas.outline_cell(self, cell)

@@ -1,0 +1,240 @@
+"""Two dates: the swipe, the offset between them, and each change as a pair of chips."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
+from PySide6.QtWidgets import (
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QPushButton,
+    QSlider,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date
+from skytally.errors import SkytallyError
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.canvas.imagery import Imagery
+from skytally.gui.canvas.swipe import Swipe
+from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
+from skytally.gui.panels.listing import IdModel, Index
+from skytally.gui.widgets import Notice, plain_label
+from skytally.project.project import Project
+from skytally.raster.scene import Scene
+
+MOST_LISTED = 20_000
+
+
+class PairDelegate(QStyledItemDelegate):
+    def __init__(self, panel: "ChangePanel", swipe: Swipe, canvas: Canvas) -> None:
+        super().__init__(panel.view)
+        self._model, self._swipe = panel.model, swipe
+        self._caches = [
+            ChipCache(panel.view, canvas.session, each) for each in (swipe.earlier, canvas.imagery)
+        ]
+
+    def sizeHint(self, option: QStyleOptionViewItem, _: Index) -> QSize:
+        return QSize(2 * CHIP + 14, CHIP + 8 + option.fontMetrics.height())
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        comparison, row = self._swipe.comparison, self._model.ids[index.row()]
+        corners, change = comparison.corners[row], comparison.found[row]
+        painter.save()
+        room = paint_frame(painter, option, f"{comparison.names[row]}, {change}")
+        dates = comparison.alignment.to_before(corners), corners
+        for cache, outline, left in zip(
+            self._caches, dates, (room.left(), room.right() - CHIP + 1), strict=True
+        ):
+            cache.paint(painter, QRect(left, room.top(), CHIP, CHIP), outline, COLOURS[change])
+        if (verdict := comparison.verdict(row)) is not None:
+            paint_verdict(painter, room, "confirmed" if verdict else "no change", verdict)
+        painter.restore()
+
+
+class ChangePanel(QWidget):
+    asked = Signal(str)  # the text of a command
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__()
+        self._canvas, self._session = canvas, canvas.session
+        self._worker = self._session.new_worker()
+        self.swipe: Swipe | None = None
+        self._compared_version = -1
+        self.summary, self.notice = (
+            plain_label("Compare this project with one of an earlier date."),
+            Notice(),
+        )
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, 200)
+        self.slider.setValue(100)
+        self.slider.setToolTip("The divider between the dates")
+        self.offsets = [
+            QDoubleSpinBox(minimum=-999, maximum=999, singleStep=0.25, suffix=f" m {side}")
+            for side in "EN"
+        ]
+        self.view, self.model = chip_list(), IdModel(self._session, self)
+        self.view.setModel(self.model)
+        self.view.setSelectionMode(self.view.SelectionMode.ExtendedSelection)
+        choose, export = QPushButton("Earlier date…"), QPushButton("Export…")
+        self._controls: list[QWidget] = [
+            plain_label("Swipe"),
+            self.slider,
+            plain_label("Offset"),
+            *self.offsets,
+            export,
+        ]
+
+        top, second, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        top.addWidget(choose)
+        for widget in self._controls:
+            top.addWidget(widget, widget is self.slider)
+            widget.setEnabled(False)
+        second.addWidget(self.summary, 1)
+        second.addWidget(plain_label("A confirms; X says that nothing changed.", quiet=True))
+        layout.addLayout(top)
+        layout.addLayout(second)
+        layout.addWidget(self.notice)
+        layout.addWidget(self.view)
+        layout.setContentsMargins(4, 4, 4, 0)
+        layout.setSpacing(3)
+
+        self.timer = QTimer(self, singleShot=True, interval=200)
+        self.timer.timeout.connect(self._compare_again)
+        self._session.changed.connect(self.timer.start)
+        for box in self.offsets:
+            box.setKeyboardTracking(False)
+            box.valueChanged.connect(self._nudge)
+        self.slider.valueChanged.connect(self._slide)
+        self.view.selectionModel().selectionChanged.connect(self._show_selected)
+        choose.clicked.connect(lambda: self.asked.emit("Compare with an earlier date…"))
+        export.clicked.connect(lambda: self.asked.emit("Export the changes…"))
+        canvas.settled.connect(self._follow)
+
+    def compare_with(self, path: Path) -> None:
+        project = self._session.project
+
+        def work() -> tuple[Comparison, Scene]:
+            if project.path and path.resolve() == project.path.resolve():
+                raise SkytallyError("That is this project. Choose one of an earlier date.")
+            with Project.open(path) as before:
+                return Comparison(before, project), before.open_scene()
+
+        self.summary.setText("Measuring the offset between the dates…")
+        self._worker.submit(work, self._begin, self._failed)
+
+    def put_divider(self, share: float) -> None:
+        self.slider.setValue(round(share * self.slider.maximum()))
+
+    def decide(self, is_real: bool) -> None:
+        """On the selected pairs, and then on to the next."""
+        places = [index.row() for index in self.view.selectedIndexes()]
+        if self.swipe and places:
+            comparison = self.swipe.comparison
+            self._session.edit(
+                lambda _: comparison.review(self.model.ids[places].tolist(), is_real)
+            )
+            self._show(comparison)
+            following = self.model.index(min(max(places) + 1, len(self.model.ids) - 1), 0)
+            self.view.selectionModel().setCurrentIndex(
+                following, QItemSelectionModel.SelectionFlag.ClearAndSelect
+            )
+
+    def showEvent(self, _: QShowEvent) -> None:
+        if self.swipe:
+            self._lay_over_map(self.swipe)
+            self._compare_again()
+        elif not self._worker.busy and (path := saved_earlier_date(self._session.project)):
+            self.compare_with(path)
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self._lay_over_map(None)
+
+    def _failed(self, error: Exception) -> None:
+        self.summary.setText("")
+        self._session.failed.emit(error)
+
+    def _begin(self, result: tuple[Comparison, Scene]) -> None:
+        comparison, scene = result
+        self._session.keep_open(scene)
+        self.swipe = Swipe(Imagery(self._session, scene), comparison)
+        self.swipe.earlier.updated.connect(self._canvas.redraw)
+        self.view.setItemDelegate(PairDelegate(self, self.swipe, self._canvas))
+        for widget in self._controls:
+            widget.setEnabled(True)
+        self._session.edit(lambda _: comparison.save())
+        self._session.select([])
+        self._show(comparison)
+        self._lay_over_map(self.swipe if self.isVisible() else None)
+        self._slide()
+        self.view.setFocus()
+
+    def _lay_over_map(self, swipe: Swipe | None) -> None:
+        self._canvas.set_overlay("swipe", swipe)
+        self._follow()
+
+    def _follow(self) -> None:
+        if self.swipe and self.isVisible():
+            self.swipe.follow(self._canvas.view, self.devicePixelRatioF())
+
+    def _slide(self) -> None:
+        if self.swipe:
+            self.swipe.divider = self.slider.value() / self.slider.maximum()
+            self._canvas.redraw()
+
+    def _nudge(self) -> None:
+        if self.swipe:
+            offset = self.offsets[0].value(), self.offsets[1].value()
+            self._worker.replace(
+                partial(Comparison, self.swipe.comparison.before, self._session.project, offset),
+                self._nudged,
+            )
+
+    def _nudged(self, comparison: Comparison) -> None:
+        if comparison.offset == (self.offsets[0].value(), self.offsets[1].value()):
+            self._session.edit(lambda _: comparison.save())
+            self._show(comparison)
+
+    def _compare_again(self) -> None:
+        if (
+            self.swipe
+            and self.isVisible()
+            and self._session.project.ledger.version != self._compared_version
+        ):
+            self._worker.replace(self.comparer(), self._show)
+
+    def comparer(self) -> partial[Comparison]:
+        """The comparison as things now stand, to be made in any thread."""
+        if self.swipe is None:
+            raise SkytallyError("Compare this project with an earlier date first.")
+        return partial(Comparison, self.swipe.comparison.before, self._session.project)
+
+    def _show(self, comparison: Comparison) -> None:
+        assert self.swipe is not None
+        self._compared_version = self._session.project.ledger.version
+        self.swipe.show(comparison)
+        if not np.array_equal(self.model.ids, comparison.doubtful[:MOST_LISTED]):
+            self.swipe.selected = []
+            self.model.set_ids(comparison.doubtful[:MOST_LISTED])
+        for box, metres in zip(self.offsets, comparison.offset, strict=True):
+            box.blockSignals(True)
+            box.setValue(metres)
+            box.blockSignals(False)
+        self.summary.setText(
+            ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
+        )
+        self.notice.say(*comparison.warnings)
+        self.view.viewport().update()
+        self._canvas.redraw()
+
+    def _show_selected(self) -> None:
+        if self.swipe:
+            self.swipe.selected = [
+                int(self.model.ids[index.row()]) for index in self.view.selectedIndexes()
+            ]
+            self._canvas.reveal_corners(self.swipe.comparison.corners[self.swipe.selected])

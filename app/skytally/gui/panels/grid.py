@@ -1,0 +1,64 @@
+"""A read-only table of texts."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QAbstractTableModel, QObject, Qt
+from PySide6.QtWidgets import QAbstractItemView, QTableView
+
+from skytally.gui.panels.listing import ROOT, Index
+
+_ALIGNMENT = int(Qt.ItemDataRole.TextAlignmentRole)
+_SIDES = [
+    side | Qt.AlignmentFlag.AlignVCenter
+    for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
+]
+
+
+class _Texts(QAbstractTableModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.headings: Sequence[str] = ()
+        self.rows: Sequence[Sequence[str]] = ()
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self.headings)
+
+    def headerData(self, section: int, _: Qt.Orientation, role: int = 0) -> object:
+        if role == 0 and section < len(self.headings):
+            return self.headings[section]
+        return _SIDES[section > 0] if role == _ALIGNMENT else None
+
+    def data(self, index: Index, role: int = 0) -> object:
+        if role == 0:
+            return self.rows[index.row()][index.column()]
+        return _SIDES[index.column() > 0] if role == _ALIGNMENT else None
+
+
+class Grid(QTableView):
+    def __init__(self) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.texts = _Texts(self)
+        self.setModel(self.texts)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setAlternatingRowColors(True)
+        self.setTabKeyNavigation(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setResizeContentsPrecision(30)
+
+    def show_texts(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        same_shape = (len(headings), len(rows)) == (len(self.texts.headings), len(self.texts.rows))
+        self.texts.headings, self.texts.rows = headings, rows
+        if not same_shape:
+            self.texts.beginResetModel()
+            self.texts.endResetModel()
+        self.resizeColumnsToContents()
+        self.horizontalHeader().viewport().update()
+        self.viewport().update()
+
+    def selected_rows(self) -> list[int]:
+        return sorted(index.row() for index in self.selectionModel().selectedRows())

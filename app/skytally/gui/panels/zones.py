@@ -1,0 +1,126 @@
+"""Counts by zone."""
+
+from functools import partial
+
+import shapely
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from skytally.analysis.zones import LENGTHS_M, ZoneCounts, count_in_zones, length_bands
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.dialogs.questions import ask_for_text
+from skytally.gui.panels.grid import Grid
+from skytally.project.records import Zone
+
+
+class ZonePanel(QWidget):
+    asked = Signal(str)  # the text of a command
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__()
+        self._canvas, self._session = canvas, canvas.session
+        self._worker = self._session.new_worker()
+        self._counts: ZoneCounts | None = None
+        self._numbers: list[int] = []
+        self.grid, self.band_box = Grid(), QComboBox()
+        self.band_box.addItems(
+            ["Any length", *(f"{band} m" for band in length_bands(LENGTHS_M)[:-1])]
+        )
+
+        top, layout = QHBoxLayout(), QVBoxLayout(self)
+        top.addWidget(self.band_box)
+        top.addStretch()
+        commands = {
+            "Draw": "Draw zone",
+            "Load…": "Zones from a file…",
+            "Rename…": "Rename the zone…",
+            "Remove": "Remove the zones",
+            "Save CSV…": "Export the counts…",
+        }
+        for label, command in commands.items():
+            top.addWidget(button := QPushButton(label))
+            button.clicked.connect(lambda _=False, text=command: self.asked.emit(text))
+        layout.addLayout(top)
+        layout.addWidget(self.grid)
+        layout.setContentsMargins(4, 4, 4, 0)
+        layout.setSpacing(4)
+
+        self.timer = QTimer(self, singleShot=True, interval=150)
+        self.timer.timeout.connect(self._count)
+        self._session.changed.connect(self.timer.start)
+        self.band_box.activated.connect(self._fill)
+        self.grid.clicked.connect(self._go_to_zone)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._count()
+
+    def counter(self) -> partial[ZoneCounts]:
+        """The count as things now stand, to be made in any thread."""
+        project = self._session.project
+        zones = list(project.zones.values())
+        return partial(
+            count_in_zones, project.sheet(), zones, project.surveyed(), project.too_coarse_for
+        )
+
+    def add(self, outline: shapely.Geometry) -> None:
+        offered = f"Zone {len(self._session.project.zones) + 1}"
+        if name := ask_for_text(self, "New zone", "The zone's name", text=offered):
+            self._session.edit(lambda project: project.add_zones([Zone(name, outline.wkt)]))
+
+    def rename(self) -> None:
+        for number in self._selected()[:1]:
+            if name := ask_for_text(
+                self, "Rename", "The zone's name", text=self._session.project.zones[number].name
+            ):
+                self._session.edit(
+                    partial(lambda n, text, project: project.rename_zone(n, text), number, name)
+                )
+
+    def remove(self) -> None:
+        self._session.edit(lambda project: project.remove_zones(self._selected()))
+
+    def _selected(self) -> list[int]:
+        zones = self._session.project.zones
+        numbers = [
+            self._numbers[row] for row in self.grid.selected_rows() if row < len(self._numbers)
+        ]
+        if not numbers:
+            self._session.said.emit("Select a zone in the Zones panel first.")
+        return [number for number in numbers if number in zones]
+
+    def _go_to_zone(self) -> None:
+        if len(numbers := self._selected()) == 1:
+            self._canvas.fit(
+                shapely.from_wkt(self._session.project.zones[numbers[0]].outline).bounds, 0.85
+            )
+
+    def _count(self) -> None:
+        if self.isVisible():
+            self._worker.replace(
+                self.counter(), partial(self._counted, list(self._session.project.zones))
+            )
+
+    def _counted(self, numbers: list[int], counts: ZoneCounts) -> None:
+        self._numbers, self._counts = numbers, counts
+        self._fill()
+
+    def _fill(self) -> None:
+        if (counts := self._counts) is None:
+            return
+        band = self.band_box.currentIndex()
+        table = counts.counts[:, :, band - 1] if band else counts.counts.sum(axis=2)
+        rows = [
+            [
+                zone,
+                "" if percent is None else f"{percent:g}%",
+                *(f"{n:,}" for n in (sum(row), *row)),
+            ]
+            for zone, percent, row in zip(
+                counts.zones, counts.percents, table.tolist(), strict=True
+            )
+        ]
+        names = [
+            name + " (too coarse)" * (name in counts.too_coarse_for) for name in counts.classes
+        ]
+        self.grid.show_texts(["Zone", "Surveyed", "All", *names], rows)

@@ -1,0 +1,31 @@
+"""A project with any number of objects."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from skytally import Project
+from skytally.detection.detections import Detections
+from skytally.detection.models import find_model
+from skytally.detection.passes import TileResult
+from skytally.detection.pipeline import Pipeline
+from skytally.project.merge import RunRecorder
+
+
+def make_project(scene: Path, path: Path, objects: int) -> None:
+    """Boxes on a jittered grid, all of which pass the default thresholds."""
+    rng, side = np.random.default_rng(0), math.ceil(objects**0.5)
+    with Project.create(scene, path) as project, project.open_scene() as opened:
+        step = min(opened.extent[2:]) / side
+        centres = (
+            np.indices((side, side)).reshape(2, -1).T + rng.uniform(0.4, 0.6, (side**2, 2))
+        ) * step
+        rest = rng.uniform(
+            [0.6 * step, 0.25 * step, 0, 0.6, 0], [0.8 * step, 0.35 * step, 3, 1, 6], (side**2, 5)
+        )
+        pipeline = Pipeline(opened, find_model("general"))
+        found = Detections.from_rows(np.hstack([centres, rest]))
+        RunRecorder(project.ledger, pipeline).add(
+            [TileResult(found, pipeline.area, pipeline.area)], True
+        )
