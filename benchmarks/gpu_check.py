@@ -49,7 +49,8 @@ def main(device: str, side: int, path: Path) -> int:
             objects, ids = project.ledger.objects, np.flatnonzero(project.counted())
             boxes += [objects.rows["corners"][ids], objects.classes[ids]]
             print(
-                f"{model.card.id} on {project.runs[0].device}: {len(ids):,} objects, {side**2 / 1e6 / took:.0f} MP/s"
+                f"{model.card.id} on {project.runs[0].device}: "
+                f"{len(ids):,} objects, {side**2 / 1e6 / took:.0f} MP/s"
             )
         agreement = len(set(twins(*boxes)[0])) / max(1, len(boxes[0]), len(boxes[2]))
         print(f"  {agreement:.1%} agree")

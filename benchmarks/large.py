@@ -17,6 +17,4 @@ if __name__ == "__main__":
                 1000 * took / (dataset.width * dataset.height / 1e6),
                 dataset.block_shapes[0],
             )
-        print(
-            f"{Path(scene).name}, blocks {layout}: {took:.1f} s, {rate:.1f} ms a megapixel, {memory:.0f} MiB"
-        )
+        print(f"{Path(scene).name} {layout}: {took:.1f} s, {rate:.1f} ms/MP, {memory:.0f} MiB")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 
 from skytally import Audit, Project, SkytallyError
 from skytally.analysis import sampling
@@ -85,3 +86,15 @@ def test_the_command_line_steps_through_an_audit(cli, project):
 def test_an_unsearched_scene_has_nothing_to_audit(tmp_path):
     with pytest.raises(SkytallyError, match="Nothing has been searched"):
         Audit(Project.create(save(tmp_path / "a.tif", paint(99, 99)))).start()
+
+
+def test_an_estimate_is_withheld_once_more_ground_is_searched(tmp_path):
+    project = Project.create(save(tmp_path / "a.tif", paint(400, 400)))
+    record(project, CARS[:16], ground=shapely.box(0, 0, 100, 400))
+    audit = Audit(project)
+    audit.start()
+    while audit.next_cell:
+        audit.finish_cell()
+    assert audit.estimates()["ship"].estimate == 16
+    record(project, CARS)
+    assert (audit.is_stale, audit.estimates()) == (True, {})

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -17,8 +18,8 @@ BOXES = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]
 
 @pytest.fixture
 def folder(tmp_path):
-    (tmp_path / "港口 é [1]").mkdir()
-    return tmp_path / "港口 é [1]"
+    (tmp_path / "港口! é [1]").mkdir()
+    return tmp_path / "港口! é [1]"
 
 
 @pytest.fixture
@@ -28,8 +29,14 @@ def scene(folder):
     )
 
 
+def read(path):
+    """From inside its folder, as pyogrio cannot take a "!" in a path."""
+    with contextlib.chdir(path.parent):
+        return geopandas.read_file(path.name)
+
+
 def count(path):
-    return geopandas.read_file(path)["class"].value_counts().to_dict()
+    return read(path)["class"].value_counts().to_dict()
 
 
 def test_thresholds_by_class_match_python(cli, bright, scene, folder):
@@ -55,9 +62,7 @@ def test_a_folder_gets_a_file_for_each_scene_and_survives_a_bad_one(cli, bright,
     save(folder / "zone 32646.tif", paint(300, 300, BOXES[:1]), "EPSG:32646")
     code, _, error = cli("detect", folder, "-o", folder / "out", "--model", bright)
     assert (code, "broken.tif" in error) == (1, True)
-    longitudes = [
-        geopandas.read_file(p).total_bounds[0] for p in sorted((folder / "out").glob("*.geojson"))
-    ]
+    longitudes = [read(p).total_bounds[0] for p in sorted((folder / "out").glob("*.geojson"))]
     assert longitudes == pytest.approx([15, 93], abs=0.01)
     code, out, _ = cli("detect", scene, "-o", folder / "out", "--model", bright)
     assert (code, "skipped" in out) == (0, True)
@@ -97,6 +102,7 @@ def test_half_a_picture_is_refused(refused, bright, folder, name):
         (["--threshold", "nan"], "from 0 to 1"),
         (["--threshold", "tank=0.5"], "no class 'tank'"),
         (["--bands", "1,2,9"], "from 1 to 3"),
+        (["--format", "csv"], "not a name for CSV"),
         (["--gsd", "0"], "positive"),
         (["--resolution", "-1"], "positive"),
         (["--model", "nothing"], "no model"),
@@ -119,7 +125,9 @@ def test_bad_scenes_get_one_line(refused, folder):
 
 def test_an_area_in_another_crs(cli, refused, bright, scene, folder):
     def area(shape):
-        geopandas.GeoSeries([shape], crs=UTM).to_crs("EPSG:4326").to_file(folder / "area.geojson")
+        (folder / "area.geojson").write_text(
+            geopandas.GeoSeries([shape], crs=UTM).to_json(to_wgs84=True)
+        )
         return (
             "detect",
             scene,
@@ -143,7 +151,7 @@ def test_an_area_in_another_crs(cli, refused, bright, scene, folder):
         )[0]
         == 0
     )
-    assert sorted(geopandas.read_file(folder / "a.gpkg").score.round(1)) == [0.2, 0.3, 0.9]
+    assert sorted(read(folder / "a.gpkg").score.round(1)) == [0.2, 0.3, 0.9]
 
 
 @pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
@@ -156,10 +164,11 @@ def test_detecting_into_a_project_keeps_its_corrections(
         project.reject([1])
     assert cli("detect", scene, "-o", path, "--model", bright, *overwrite)[0] == 0
     assert cli("export", path, "-o", folder / "a.gpkg", "--rejected", "--crs", "EPSG:3857")[0] == 0
-    frame = geopandas.read_file(folder / "a.gpkg")
+    frame = read(folder / "a.gpkg")
     assert (frame.crs, frame.status.tolist()) == ("EPSG:3857", ["rejected", "detected", "detected"])
     other = save(folder / "other.tif", paint(300, 300))
     assert "differs" in refused("detect", other, "-o", path, "--model", bright, *overwrite)
+    assert cli("detect", other, "-o", path, "--model", bright, "--relink")[0] == 0
 
 
 def test_models_lists_cards(cli):

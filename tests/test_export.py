@@ -191,3 +191,13 @@ def test_rejected_objects_are_left_out_unless_asked_for(project, tmp_path):
     project.reject(1)
     assert project.objects().id.tolist() == [2]
     assert project.objects(rejected=True).status.tolist() == ["rejected", "detected"]
+
+
+def test_replacing_a_geopackage_keeps_the_users_other_layers(project, tmp_path):
+    for layer in ("roads", "objects"):
+        project.objects().head(1).to_file(tmp_path / "a.gpkg", layer=layer)
+    project.export(tmp_path / "a.gpkg", overwrite=True)
+    sizes = [
+        len(geopandas.read_file(tmp_path / "a.gpkg", layer=name)) for name in ("roads", "objects")
+    ]
+    assert sizes == [1, 2]

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import geopandas
 import pytest
@@ -105,3 +106,26 @@ def test_ambiguous_files_name_the_cause(scene, tmp_path, monkeypatch):
     assert "north, south" in cause(tmp_path / "a.gpkg")
     monkeypatch.setattr(vectors, "MAX_FEATURES", 2)
     assert "limit" in cause(tmp_path / "a.gpkg", layer="north")
+
+
+def test_corrections_made_in_a_gis_survive_a_rerun(scene, tmp_path):
+    project, boats = Project.create(scene), [(40 + 50 * i, 60, 40, 10, 0) for i in range(3)]
+    record(project, boats, [0.9, 0.8, 0.7])
+    frame = project.objects()
+    frame.loc[0, "class"], frame.loc[2, "class"] = "tug", "SHIP"
+    frame.loc[1, "geometry"] = shapely.affinity.translate(frame.geometry[1], 0, -40)
+    frame.to_file(tmp_path / "a.gpkg")
+    project.import_boxes(tmp_path / "a.gpkg")
+    record(project, boats)
+    assert project.objects().status.tolist() == ["edited", "edited", "detected"]
+    assert project.counts() == {"plane": 0, "ship": 2, "tug": 1}
+
+
+def test_a_dissolved_layer_zipped_in_its_folder_gives_a_box_for_each_part(scene, tmp_path):
+    (tmp_path / "job" / "layer").mkdir(parents=True)
+    write(tmp_path / "job" / "layer" / "a.shp", [shapely.MultiPolygon(HULLS)], id=[4_000_000])
+    project = Project.create(scene)
+    assert project.import_boxes(
+        shutil.make_archive(tmp_path / "a!", "zip", tmp_path / "job"), class_name="ship"
+    ) == [1, 2, 3]
+    assert project.objects().length_m.tolist() == pytest.approx([20] * 3, abs=0.02)

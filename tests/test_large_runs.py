@@ -18,7 +18,8 @@ from test_pipeline import ShortSighted, model
 
 
 @pytest.mark.parametrize("after", [70, 130, 200])
-def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after):
+@pytest.mark.parametrize("cause", [KeyboardInterrupt, SystemExit])
+def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after, cause):
     boats = [(x, y, 30, 8, 20) for x in range(96, 2700, 96) for y in range(192, 2800, 384)]
     ships = [(x, y, 300, 40, 0) for x in range(400, 2600, 700) for y in range(380, 2800, 768)]
     path = save(tmp_path / "a.tif", paint(2800, 2800, boats + ships), tiled=True)
@@ -26,20 +27,20 @@ def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after):
     def interrupt(pipeline):
         for done, result in enumerate(pipeline):
             if done == after:
-                raise KeyboardInterrupt
+                raise cause
             yield result
 
     with Scene(path) as scene:
         make = lambda: Pipeline(scene, model(coarse_pass=True), device=ShortSighted())  # noqa: E731
         with (
             Project.create(scene, tmp_path / "a.skytally") as project,
-            pytest.raises(KeyboardInterrupt),
+            pytest.raises(cause),
         ):
             project.record(make(), interrupt)
         with Project.open(project.path) as project:
             assert project.caveats()
             project.record(rest := make())
-    assert len(rest) == len(make()) - after // 64 * 64
+    assert len(rest) == len(make()) - (after if cause is KeyboardInterrupt else after // 64 * 64)
     assert (project.counts()["ship"], len(project.runs), project.caveats()) == (
         len(boats + ships),
         1,

@@ -148,6 +148,7 @@ def test_coarse_scenes_are_flagged_then_refused(tmp_path):
         save(tmp_path / "a.tif", paint(64, 64), transform=from_origin(5e5, 4e6, 1, 1))
     ) as scene:
         assert Pipeline(scene, model(classes=classes)).scale.too_coarse_for == ["ship"]
+        assert len(Pipeline(scene, model(classes=classes), resolution=4).scale.too_coarse_for) == 2
     landsat = save(tmp_path / "b.tif", paint(64, 64), transform=from_origin(5e5, 4e6, 30, 30))
     with pytest.raises(SkytallyError, match="too coarse"):
         search(landsat, model=model(coarse_pass=True))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from skytally import Project, SkytallyError
+from skytally.card import ClassCard
 from skytally.detection.models import Model
 from skytally.detection.pipeline import Pipeline
 from skytally.geometry.boxes import to_corners
@@ -222,3 +223,14 @@ def test_the_quick_search_for_neighbours_misses_none(seed):
     near = Objects(rows).near(corners[:20], np.ones(5000, bool))
     assert set(near_pairs(corners[:20], corners[20:])[1]) <= set(near)
     assert len(near) < 4000
+
+
+def test_classes_that_the_last_model_does_not_know_are_never_a_zero(project):
+    cars = Model(replace(CARD, id="cars", classes=[ClassCard("car")]), MODEL.graph)
+    record(project, [], model=cars)
+    assert project.counts() == {"car": 0}
+    record(project, ROW_OF_BOATS[:1], ground=shapely.box(0, 0, 100, 400))
+    assert project.counts() == {"plane": 0, "ship": 1}
+    assert project.surveyed().area == 100 * 400
+    record(project, [], model=cars, ground=shapely.box(200, 0, 400, 400))
+    assert project.caveats() == ["The last model did not search for: ship."]

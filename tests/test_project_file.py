@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import rasterio.shutil
 
 from skytally import Audit, Project, SkytallyError
 from skytally.project.scene_link import SceneChanged, SceneMissing
@@ -133,3 +134,11 @@ def test_a_project_of_format_1_opens_whole(tmp_path):
         assert (project.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
         assert (project.zones[1].name, len(Audit(project).cells)) == ("Berth 1", 64)
         assert project.ledger.records["comparison"]["0" * 64].verdicts == {"1>0": False}
+
+
+def test_a_change_in_a_mosaics_source_is_noticed(tmp_path):
+    rasterio.shutil.copy(save(tmp_path / "a.tif", paint(99, 99)), tmp_path / "a.vrt", driver="VRT")
+    project = Project.create(tmp_path / "a.vrt")
+    save(tmp_path / "a.tif", paint(99, 99, [(50, 50, 9, 4, 0)]))
+    with pytest.raises(SceneChanged):
+        project.open_scene()

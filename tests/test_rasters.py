@@ -118,6 +118,9 @@ def test_open_water_stays_dark_and_land_does_not(tmp_path):
         ("float32", np.nan, None),
         ("float32", -9999, -9999),
         ("uint16", 0, None),
+        ("uint16", 65535, None),
+        ("float32", -9999, None),
+        ("float32", -3.4028235e38, -3.40282e38),
     ],
 )
 def test_nodata_is_not_searched_stretched_or_surveyed(tmp_path, dtype, fill, declared):
@@ -133,6 +136,20 @@ def test_nodata_is_not_searched_stretched_or_surveyed(tmp_path, dtype, fill, dec
     found, tiles = search(path)
     assert (found.centres[:, 0] < 200).all()
     assert sum(tile.surveyed.area for tile in tiles) == pytest.approx(200 * 200, rel=0.03)
+
+
+def test_glint_and_ragged_band_edges_stay_out_of_the_stretch(tmp_path):
+    land = np.random.default_rng(0).integers(200, 900, (3, 300, 300)).astype(np.uint16)
+    clean = colour(save(tmp_path / "a.tif", land)).values[:, 100:]
+    land[:, 20:50, 20:50], land[0, 50:55] = 60_000, 65535
+    spoilt = colour(save(tmp_path / "b.tif", land, nodata=65535)).values[:, 100:]
+    assert np.abs(clean.astype(int) - spoilt).max() <= 3
+
+
+def test_a_white_collar_is_not_imagery_but_a_white_roof_is(tmp_path):
+    pixels = photograph(400)
+    pixels[:, :, 200:] = pixels[:, 50:80, 50:80] = 255
+    assert (colour(save(tmp_path / "a.tif", pixels)).valid == (np.arange(400) < 200)).all()
 
 
 def test_a_mask_band_hides_what_is_under_it(tmp_path):

@@ -4,6 +4,7 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
+from rasterio.transform import from_origin
 
 import skytally
 from skytally import Project, SkytallyError
@@ -90,3 +91,16 @@ def test_the_ruler_gives_ground_metres(project):
     assert project.placement.distance(np.array([[0.0, 0], [300, 400]])) == pytest.approx(
         250 / 0.9996, abs=0.01
     )
+
+
+@pytest.mark.parametrize("lonlat", [False, True])
+def test_the_world_holds_the_scene_and_its_far_side_does_not(tmp_path, lonlat):
+    place = ("EPSG:4326", from_origin(15, 36, 5e-6, 5e-6)) if lonlat else ()
+    project = Project.create(save(tmp_path / "a.tif", paint(400, 400), *place))
+    record(project, [(40, 60, 10, 4, 0)])
+    shapes = [shapely.box(-180, -90, 180, 90), shapely.box(-170, 30, -160, 40)]
+    geopandas.GeoDataFrame({"name": ["world", "far"]}, geometry=shapes, crs=4326).to_file(
+        tmp_path / "z.geojson"
+    )
+    counts = skytally.count(project, tmp_path / "z.geojson").groupby("zone")["count"].sum()
+    assert counts.to_dict() == {"world": 1, "far": 0, "(no zone)": 0}

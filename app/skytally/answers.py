@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skytally.analysis.change import Comparison, saved_earlier_date
+from skytally.analysis.change import Comparison
 from skytally.analysis.report import Report
 from skytally.analysis.zones import COLUMNS, LENGTHS_M, ZoneCounts, count_in_zones, read_zones
 from skytally.files import check_replaceable
@@ -91,9 +91,8 @@ def report(
     check_replaceable(Path(path), overwrite)
     with ExitStack() as stack:
         opened = stack.enter_context(_opened(project))
-        before = before or saved_earlier_date(opened)
         comparison = Comparison(stack.enter_context(_opened(before)), opened) if before else None
         scene = stack.enter_context(opened.open_scene())
-        Report.of(opened, scene, _zones(opened, zones, name_field, layer), comparison).write(
-            Path(path)
+        Report.of(opened, scene, _zones(opened, zones, name_field, layer)).write(
+            Path(path), comparison
         )

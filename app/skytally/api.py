@@ -122,7 +122,7 @@ def detect(
     with Scene(path, options) as scene, Search(find_model(model), *settings) as search:
         project = Project.create(scene)
         search.run(project, scene, with_progress_bar if progress else iter)
-    for message in filter(None, [search.advice, *project.caveats()]):
+    for message in filter(None, [search.advice, scene.bands.remark, *project.caveats()]):
         warnings.warn(message, stacklevel=2)
     return project.objects(crs=crs and str(crs))
 

@@ -10,6 +10,7 @@ from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
 from skytally.files import check_writable
 from skytally.project.project import Project, Watcher
+from skytally.project.scene_link import SceneChanged
 from skytally.project.store import SUFFIX
 from skytally.raster.dataset import SUFFIXES
 from skytally.raster.scene import Scene, SceneOptions
@@ -38,10 +39,12 @@ def name_outputs(scenes: list[Path], folder: Path, format_name: str | None) -> l
         if format_name == PROJECT_FORMAT
         else find_format(format_name or "geojson").suffixes[0]
     )
-    stem, count = Counter(scene.stem.casefold() for scene in scenes).most_common(1)[0]
+    stems = Counter(scene.stem.casefold() for scene in scenes)
+    names = [scene.stem if stems[scene.stem.casefold()] == 1 else scene.name for scene in scenes]
+    name, count = Counter(map(str.casefold, names)).most_common(1)[0]
     if count > 1:
-        raise SkytallyError(f"{count} scenes are named {stem}, and would share one output file.")
-    return [folder / f"{scene.stem}{suffix}" for scene in scenes]
+        raise SkytallyError(f"{count} scenes are named {name}, and would share one output file.")
+    return [folder / f"{name}{suffix}" for name in names]
 
 
 def is_finished(target: Path) -> bool:
@@ -68,12 +71,18 @@ class Batch:
     crs: str | None = None
     points: bool = False
     overwrite: bool = False
+    relink: bool = False
 
     def detect(self, path: Path, target: Path, watch: Watcher = iter) -> Outcome:
         if target.exists() and path.exists() and target.samefile(path):
             raise SkytallyError(f"{target} is the scene itself.")
         run = self._into_project if target.suffix.lower() == SUFFIX else self._into_export
-        project, remarks = run(path, target, watch)
+        try:
+            project, remarks = run(path, target, watch)
+        except SkytallyError:
+            raise
+        except Exception as error:  # whatever is odd about one scene must not stop the queue
+            raise SkytallyError(f"{path} failed unexpectedly: {error!r}.") from error
         last = project.runs[-1]
         return Outcome(
             project.counts(),
@@ -92,6 +101,14 @@ class Batch:
             self.search.run(project, scene, watch)
         return project, export.write(project.sheet()) if project.runs[-1].finished else []
 
+    def _scene_of(self, project: Project, path: Path, options: SceneOptions) -> Scene:
+        try:
+            return Scene(path, options) if self.relink else project.open_scene(path, options)
+        except SceneChanged as error:
+            raise SkytallyError(
+                f"{error} If it shows the same, take it anyway (--relink)."
+            ) from error
+
     def _into_project(self, path: Path, target: Path, watch: Watcher) -> tuple[Project, list[str]]:
         if self.crs or self.points:
             raise SkytallyError(
@@ -100,13 +117,15 @@ class Batch:
         check_writable(target)
         if target.exists():
             with Project.open(target) as project:
+                project.ledger.claim()
                 options = project.scene.options.updated(self.options)
-                with project.open_scene(path, options) as scene:
+                with self._scene_of(project, path, options) as scene:
                     self.search.run(project, scene, watch)
             return project, []
         with Scene(path, self.options) as scene:
             project = Project.create(scene, target)
             try:
+                project.ledger.claim()
                 self.search.run(project, scene, watch)
             finally:
                 project.close()

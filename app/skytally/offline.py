@@ -11,8 +11,9 @@ GDAL_OPTIONS = {
     "GDAL_VRT_ENABLE_PYTHON": "NO",
 }
 
+RASTER_OPTIONS = GDAL_OPTIONS.copy()  # rasterio and pyogrio each bring a GDAL of their own
+
 _EXEMPTIONS = ("no_proxy", "NO_PROXY")
-_DRIVERS_WITH_OWN_CLIENTS = "netCDF PostGISRaster PostgreSQL ADBC MySQL MSSQLSpatial GPSBabel"
 
 
 class _NoExemptions:
@@ -42,7 +43,8 @@ no_exemptions = _NoExemptions()
 
 def seal_process() -> None:
     """For our own command, before GDAL loads. A library may not take drivers from its host."""
-    os.environ["GDAL_SKIP"] = _DRIVERS_WITH_OWN_CLIENTS
+    RASTER_OPTIONS["GDAL_SKIP"] = "netCDF PostGISRaster"  # these have clients of their own
+    os.environ["GDAL_SKIP"] = "OGR_VRT"  # it can name any driver, under any extension
     os.environ["PROJ_NETWORK"] = "OFF"
     for name in _EXEMPTIONS:
         os.environ.pop(name, None)

@@ -57,6 +57,7 @@ class Driver:
         for box in self.window.findChildren(QMessageBox):
             box.close()
         self.window.close()
+        self.until(self.window.isHidden)
 
     def activate(self):
         self.window.activateWindow()

@@ -1,5 +1,6 @@
 import csv
 import re
+import time
 from collections import Counter
 from html.parser import HTMLParser
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from driver import type_in
+from skytally.export.formats import Export, find_format
 from synthetic import paint, record, save
 from two_dates import airfield
 
@@ -149,3 +151,36 @@ def test_two_dates_are_swiped_reviewed_exported_and_reported(app, bright, tmp_pa
     page = Page(tmp_path / "a.html")
     assert page.tables["changes"][1] == ["plane", "9", "2", "2", "1"]
     assert re.search(r"3\.[45] m east", page.text)
+
+    app.drag((250, 200), (300, 200))
+    app.ask("Ctrl+5")  # the table, in front of the changes
+    assert app.map_pixels()[y, x, 0] < 200
+    app.ask("Ctrl+A A")
+    assert set(app.project.objects().status) == {"accepted"}
+    before.unlink()
+    app.ask("Ctrl+P", type_in(tmp_path / "b.html"))
+    assert "could not be read" in Page(tmp_path / "b.html").text
+
+
+def test_undo_takes_back_a_verdict_and_then_the_comparison(app, bright, tmp_path):
+    before, after = airfield(tmp_path)
+    app.open(after).ask("Ctrl+B", type_in(before))
+    changes = app.work.changes
+    changes.view.setCurrentIndex(changes.model.index(0, 0))
+    app.ask("X Ctrl+Z X")
+    assert changes.summary.text().startswith("9 unchanged")
+    app.ask("Ctrl+Z Ctrl+Z")
+    assert changes.swipe is None
+
+
+def test_nobody_vouches_for_a_cell_from_afar(app, harbour):
+    app.open(harbour).ask("J F J")
+    assert app.work.audit.progress.text().startswith("0 of")
+
+
+def test_closing_waits_for_files_that_are_being_written(app, harbour, tmp_path):
+    files = app.open(harbour).work.files
+    files.worker.submit(lambda: time.sleep(0.3), print)
+    files.write(Export(tmp_path / "a.csv", find_format("csv")), app.project.sheet())
+    app.ask("Ctrl+W")
+    assert (app.work, (tmp_path / "a.csv").exists()) == (None, True)

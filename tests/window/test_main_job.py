@@ -217,7 +217,7 @@ def test_the_queue_reports_a_bad_scene_and_goes_on(app, bright, tmp_path):
         QTest.mouseClick(queue.start_button, LEFT)
         app.until(lambda: not queue.worker.busy)
         results = [queue.list.topLevelItem(row).text(1) for row in range(2)]
-        assert results == ["It is not a raster in a supported format.", second]
+        assert results == ["Failed. It is not a raster in a supported format.", second]
     queue.list.itemDoubleClicked.emit(queue.list.topLevelItem(1), 0)
     app.settle()
     assert app.project.counts()["ship"] == 5

@@ -15,6 +15,7 @@ from skytally.raster.scene import Scene
 PATCH = 384
 PATCHES_PER_SIDE = 4
 FINEST_M = 0.4  # a patch then spans 150 m, which is wide enough for any usual offset
+USUAL_OFFSET_M = 20
 _CLEAR_PEAK = 7.0  # standard deviations
 _AGREE_PIXELS = 3.0
 _FEATURELESS = 0.05  # grey levels
@@ -114,7 +115,13 @@ def _correlate(
     cross = np.fft.rfft2(second * taper) * np.fft.rfft2(first * taper).conj()
     # Half whitened: sharp enough to part rows of cars, without raising noise to the level of edges.
     surface = np.fft.fftshift(np.fft.irfft2(cross / (np.abs(cross) ** 0.7 + 1e-6), (height, width)))
-    row, column = np.unravel_index(surface[1:-1, 1:-1].argmax(), (height - 2, width - 2))
+    # A row of boats also matches itself one berth along, so the nearer of two peaks wins.
+    metres = np.hypot(
+        *np.ogrid[-(height // 2) : height - height // 2, -(width // 2) : width - width // 2]
+    )
+    metres = metres * float(np.hypot(*after.placement.steps[0]) * step[0])
+    likely = 0.5 + 0.5 / (1 + (metres / USUAL_OFFSET_M) ** 2)
+    row, column = np.unravel_index((surface * likely)[1:-1, 1:-1].argmax(), (height - 2, width - 2))
     peak = surface[row : row + 3, column : column + 3]
     strength = float(peak[1, 1] / (surface.std() + 1e-9))
     if strength < _CLEAR_PEAK:

@@ -48,6 +48,7 @@ class Estimate:
         return counts + ["" if share is None else f"{share:.2f}" for share in shares]
 
 
+STALE = "The searched ground has changed since these cells were drawn. Draw new cells."
 HEADINGS = ("Counted", "Estimate", "95% interval", "Precision", "Recall", "Suggested threshold")
 
 
@@ -72,6 +73,14 @@ class Audit:
     def next_cell(self) -> Rect | None:
         return next(iter(self.cells[self.done :]), None)
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether the surveyed ground is no longer that from which the cells were drawn."""
+        return (
+            self.plan is not None
+            and abs(self._project.surveyed().area / self.plan.ground - 1) > 0.002
+        )
+
     def start(self, seed: int | None = None) -> None:
         """Draw the cells, over the ground that has been surveyed. Any earlier audit is dropped."""
         project, objects, ground = self._project, self._objects, self._project.surveyed()
@@ -92,7 +101,7 @@ class Audit:
         load = np.bincount(cell_of[likely], minlength=len(bounds))[frame].astype(float)
         seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
         strata = sampling.stratify(load)
-        order = sampling.draw_order(strata, load, np.random.default_rng(seed))[:MOST_CELLS]
+        order = sampling.draw_order(strata, load, np.random.default_rng(abs(seed)))[:MOST_CELLS]
         counted = np.flatnonzero(project.counted() & np.isin(cell_of, frame))
         counts = np.zeros((len(bounds), len(project.class_table)), int)
         np.add.at(counts, (cell_of[counted], objects.classes[counted]), 1)
@@ -106,6 +115,7 @@ class Audit:
             np.bincount(strata, minlength=3).tolist(),
             counts.sum(axis=0).tolist(),
             cells,
+            ground.area,
         )
         project.ledger.edit(Change("Start audit", records={_KEY: plan}))
 
@@ -125,7 +135,7 @@ class Audit:
     def estimates(self) -> dict[str, Estimate]:
         """Empty until enough cells are done."""
         plan, project, objects = self.plan, self._project, self._objects
-        if plan is None:
+        if plan is None or self.is_stale:
             return {}
         done, sizes = plan.cells[: plan.done], np.array(plan.sizes)
         strata = np.array([cell.stratum for cell in done], np.intp)

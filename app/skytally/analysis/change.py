@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from msgspec import structs
 
-from skytally.analysis.alignment import Alignment, measure_offset
+from skytally.analysis.alignment import USUAL_OFFSET_M, Alignment, measure_offset
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
 from skytally.export.sheet import Sheet, Texts
@@ -17,7 +17,7 @@ from skytally.geometry.boxes import Flags, Floats, Indices, areas, to_boxes
 from skytally.geometry.overlap import near_pairs, one_to_one, shared_areas
 from skytally.project.ledger import Change
 from skytally.project.project import Project
-from skytally.project.records import Pairing
+from skytally.project.records import Pairing, RecordChanges
 from skytally.project.scene_link import relative_path
 
 if TYPE_CHECKING:
@@ -82,22 +82,28 @@ class Comparison:
     """Rows are in step: `before_ids` and `after_ids` hold 0 where a date has no box."""
 
     def __init__(
-        self, before: Project, after: Project, offset: tuple[float, float] | None = None
+        self,
+        before: Project,
+        after: Project,
+        offset: tuple[float, float] | None = None,
+        *,
+        remeasure: bool = False,
     ) -> None:
         self.before, self.after = before, after
         self.warnings = _differences(before, after)
         saved = after.ledger.records["comparison"].get(before.scene.fingerprint)
         unshifted = Alignment(before.placement, after.placement)
         overlap = unshifted.overlap()
-        if offset is None and saved:
+        if offset is None and saved and not remeasure:
             offset = saved.offset
         elif offset is None:
             ground = unshifted.ground_in_after(before.surveyed()) & after.surveyed()
             offset = self._measure(ground if ground.area else overlap)
         if not np.abs(offset).max() < 1000:
             raise SkytallyError("An offset is two numbers of metres, each under 1,000.")
+        if np.hypot(*offset) > USUAL_OFFSET_M:
+            self.warnings.append("The offset between the dates is unusually large. Check it.")
         self.alignment = replace(unshifted, offset=offset)
-        self._verdicts: dict[str, bool] = saved.verdicts if saved else {}
         self._classify()
         self._before_sheet, self._after_sheet = before.sheet(), after.sheet()
 
@@ -174,6 +180,11 @@ class Comparison:
         """The rows that were found to be changes, whatever the analyst has said of them since."""
         return np.flatnonzero((self.found == "gone") | (self.found == "appeared"))
 
+    @property
+    def _verdicts(self) -> dict[str, bool]:
+        saved = self.after.ledger.records["comparison"].get(self.before.scene.fingerprint)
+        return saved.verdicts if saved else {}
+
     def verdict(self, row: int) -> bool | None:
         """Whether the analyst holds this to be a real change."""
         return self._verdicts.get(self._key(row))
@@ -197,25 +208,27 @@ class Comparison:
         counts = Counter(self.changes)
         return {change: counts[change] for change in COLOURS}
 
-    def review(self, rows: list[int], is_real: bool) -> None:
-        self._verdicts = self._verdicts | dict.fromkeys(map(self._key, rows), is_real)
-        self.save()
+    def review(self, rows: list[int], is_real: bool | None) -> None:
+        """None takes a verdict back."""
+        given = self._verdicts | dict.fromkeys(map(self._key, rows), is_real)
+        self.save("Review change", {key: real for key, real in given.items() if real is not None})
 
-    def save(self) -> None:
+    def save(self, title: str = "Compare", verdicts: dict[str, bool] | None = None) -> None:
         """Keep the offset and the verdicts in the later project."""
         if self.before.path is None:
             raise SkytallyError("The earlier project must be saved first.")
         path, records = self.before.path, self.after.ledger.records["comparison"]
         pairing = Pairing(
-            str(path), relative_path(path, self.after.path), self.offset, self._verdicts
+            str(path),
+            relative_path(path, self.after.path),
+            self.offset,
+            self._verdicts if verdicts is None else verdicts,
         )
         others = {
             ("comparison", key): structs.replace(old, current=False) for key, old in records.items()
         }
         self.after.ledger.edit(
-            Change(
-                "Compare", records=others | {("comparison", self.before.scene.fingerprint): pairing}
-            )
+            Change(title, records=others | {("comparison", self.before.scene.fingerprint): pairing})
         )
 
     def sheet(self) -> Sheet:
@@ -285,6 +298,15 @@ def _differences(before: Project, after: Project) -> list[str]:
     return warnings + [
         f"The dates have {cause}, which can look like change." for cause, so in causes.items() if so
     ]
+
+
+def stop_comparing(project: Project) -> None:
+    """The verdicts stay, in case the same date is chosen again."""
+    pairings = project.ledger.records["comparison"].items()
+    changes: RecordChanges = {
+        ("comparison", key): structs.replace(old, current=False) for key, old in pairings
+    }
+    project.ledger.edit(Change("Stop comparing", records=changes))
 
 
 def saved_earlier_date(project: Project) -> Path | None:

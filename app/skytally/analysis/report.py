@@ -12,8 +12,9 @@ import jinja2
 import numpy as np
 
 from skytally.analysis.audit import HEADINGS, Audit
-from skytally.analysis.change import COLOURS, Comparison
+from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date
 from skytally.analysis.zones import count_in_zones
+from skytally.errors import SkytallyError
 from skytally.export.picture import draw_overview
 from skytally.export.sheet import Sheet
 from skytally.files import written_aside
@@ -60,18 +61,16 @@ def _histogram(lengths: Floats) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class Report:
-    """All that it says is settled by `of`, so that any thread can then write it."""
+    """`of` takes the counts as they stand, so that another thread can then write them."""
 
     sheet: Sheet
     zones: Sequence[Zone]
     facts: dict[str, Any]
     scene: Scene
-    comparison: Comparison | None
+    project: Project
 
     @classmethod
-    def of(
-        cls, project: Project, scene: Scene, zones: Sequence[Zone], comparison: Comparison | None
-    ) -> "Report":
+    def of(cls, project: Project, scene: Scene, zones: Sequence[Zone]) -> "Report":
         audit, states = Audit(project), project.ledger.objects.states
         facts = {
             "surveyed": project.surveyed(),
@@ -89,10 +88,18 @@ class Report:
                 ),
             ),
         }
-        return cls(project.sheet(), zones, facts, scene, comparison)
+        return cls(project.sheet(), zones, facts, scene, project)
 
-    def write(self, path: Path) -> None:
-        sheet, facts = self.sheet, self.facts
+    def write(self, path: Path, comparison: Comparison | None = None) -> None:
+        """Without `comparison`, the project's last one is shown, if it can still be made."""
+        sheet, facts, pairs, left_out = self.sheet, self.facts, [], None
+        try:
+            if comparison is None and (earlier := saved_earlier_date(self.project)):
+                with Project.open(earlier) as before:
+                    comparison = Comparison(before, self.project)
+            pairs = self._pairs(comparison) if comparison else []
+        except SkytallyError:
+            left_out = "The earlier date's project or scene could not be read, so it is not shown."
         environment = jinja2.Environment(
             autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
         )
@@ -119,10 +126,11 @@ class Report:
                 (sheet.ids[i], sheet.classes[i], note) for i, note in enumerate(sheet.notes) if note
             ],
             most_notes=MOST_NOTES,
-            comparison=self.comparison,
-            earlier_scene=self.comparison and scene_name(self.comparison.before.scene),
+            comparison=comparison,
+            left_out=left_out,
+            earlier_scene=comparison and scene_name(comparison.before.scene),
             change_colours=COLOURS,
-            pairs=self._pairs(self.comparison) if self.comparison else [],
+            pairs=pairs,
             chip=CHIP,
         )
         with written_aside(path) as draft:

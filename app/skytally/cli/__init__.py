@@ -1,5 +1,6 @@
 """The `skytally` command. Each subcommand's module is imported only when it is used."""
 
+import gc
 import io
 import os
 import sys
@@ -15,6 +16,7 @@ from skytally.offline import seal_process
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are tiny, and BLAS threads that spin after each would take cores from the model.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # imports and exports make many small objects, and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the console
     arguments = parse(sys.argv[1:] if argv is None else list(argv))

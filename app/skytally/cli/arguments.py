@@ -74,6 +74,15 @@ def _add_zones(parser: ArgumentParser) -> None:
     parser.add_argument("--layer", help="the layer of --zones, if it has several")
 
 
+def _add_scene(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--bands", type=_bands, metavar="R,G,B", help="three band numbers, or one for grey"
+    )
+    parser.add_argument(
+        "--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong"
+    )
+
+
 def _add_scale(parser: ArgumentParser, gsd_meaning: str) -> None:
     parser.add_argument("--gsd", type=float, metavar="M", help=gsd_meaning)
     parser.add_argument(
@@ -116,11 +125,9 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
     detect.add_argument("--layer", help="the layer of --area, if it has several")
     detect.add_argument(
-        "--bands", type=_bands, metavar="R,G,B", help="three band numbers, or one for grey"
+        "--relink", action="store_true", help="let a project take a scene that has changed"
     )
-    detect.add_argument(
-        "--scene-crs", metavar="CRS", help="the scene's CRS, if its file lacks it or is wrong"
-    )
+    _add_scene(detect)
     detect.add_argument(
         "--scheduler", metavar="ADDRESS", help="spread the work over this Dask cluster"
     )
@@ -136,6 +143,8 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     bring.add_argument("project", type=Path, metavar="PROJECT")
     bring.add_argument("file", type=Path, metavar="FILE")
     bring.add_argument("--scene", type=Path, help="the scene, to make PROJECT if it is new")
+    _add_scene(bring)
+    bring.add_argument("--gsd", type=float, metavar="M", help="the scene's pixel size in metres")
     bring.add_argument("--class-field", metavar="FIELD", help="the field that holds the class")
     bring.add_argument("--class", dest="class_name", metavar="NAME", help="one class for every box")
     bring.add_argument("--layer", help="the layer of FILE, if it has several")
@@ -204,6 +213,9 @@ def parse(argv: list[str]) -> Namespace:
     parser, commands = _build()
     if not argv or not (argv[0] in commands or argv[0].startswith("-")):
         argv = ["open", *argv]
+    if "--offset" in argv[:-1]:  # argparse would take -4,1 for an option
+        at = argv.index("--offset")
+        argv[at : at + 2] = [f"--offset={argv[at + 1]}"]
     arguments = parser.parse_args(argv)
     if arguments.version:
         from importlib.metadata import version

@@ -5,7 +5,8 @@ from argparse import Namespace
 import numpy as np
 import shapely
 
-from skytally.analysis.audit import ADVISED_CELLS, HEADINGS, Audit
+from skytally.analysis.audit import ADVISED_CELLS, HEADINGS, STALE, Audit
+from skytally.errors import SkytallyError
 from skytally.project.project import Project
 
 
@@ -19,7 +20,10 @@ def run(arguments: Namespace) -> int:
             return 0
         if arguments.finish_cell:
             audit.finish_cell()
-    print(f"{audit.done} of {sum(audit.plan.sizes):,} cells done; {ADVISED_CELLS} are advised.")
+    advised = min(ADVISED_CELLS, len(audit.cells))
+    print(f"{audit.done} of {sum(audit.plan.sizes):,} cells done; {advised} are advised.")
+    if audit.is_stale:
+        raise SkytallyError(f"{STALE[:-1]} (--start).")
     if cell := audit.next_cell:
         outline = shapely.transform(
             shapely.box(*cell), lambda p: np.round(project.placement.to_map(p), 8)

@@ -14,6 +14,6 @@ def run(arguments: Namespace) -> int:
         for remark in comparison.warnings + export.write(comparison.sheet()):
             say(remark)
     totals = ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
-    east, north = comparison.offset
+    east, north = (round(metres, 1) + 0.0 for metres in comparison.offset)
     print(f"{totals}; offset {east:.1f} m east, {north:.1f} m north -> {export.path}")
     return 0

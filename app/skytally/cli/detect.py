@@ -40,7 +40,13 @@ def run(arguments: Namespace) -> int:
             make_folder(output)
         options = SceneOptions(arguments.gsd, arguments.scene_crs, arguments.bands)
         batch = Batch(
-            search, options, arguments.format, arguments.crs, arguments.points, arguments.overwrite
+            search,
+            options,
+            arguments.format,
+            arguments.crs,
+            arguments.points,
+            arguments.overwrite,
+            arguments.relink,
         )
         detect = partial(_detect, batch, to_folder and not arguments.overwrite)
         if search.scenes_at_once == 1 or len(scenes) == 1:

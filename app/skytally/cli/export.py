@@ -24,5 +24,10 @@ def run(arguments: Namespace) -> int:
             remarks.append(f"{error} The boxes are written where they were found.")
     for remark in remarks:
         say(remark)
+    if rejected := int((sheet.statuses == "rejected").sum()):
+        say(f"{rejected:,} of these are rejected.")
+    floor = max((run.floor for run in project.runs[-1:]), default=0)
+    if min(overrides.values(), default=1) < floor:
+        say(f"The run kept no candidate under {floor:g}.")
     print(f"{tally(Counter(sheet.classes))} -> {export.path}")
     return 0

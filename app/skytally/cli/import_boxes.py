@@ -4,11 +4,17 @@ from argparse import Namespace
 
 from skytally.project.importing import read_boxes
 from skytally.project.project import Project
+from skytally.raster.scene import Scene, SceneOptions
 
 
 def run(arguments: Namespace) -> int:
-    is_new = arguments.scene and not arguments.project.exists()
-    with Project.create(arguments.scene) if is_new else Project.open(arguments.project) as project:
+    if arguments.scene and not arguments.project.exists():
+        options = SceneOptions(arguments.gsd, arguments.scene_crs, arguments.bands)
+        with Scene(arguments.scene, options) as scene:
+            project = Project.create(scene)
+    else:
+        project = Project.open(arguments.project)
+    with project:
         boxes = read_boxes(
             arguments.file,
             project.placement,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from skytally.card import Card
 from skytally.detection.grids import COARSE_FACTOR
 from skytally.errors import SkytallyError
@@ -23,9 +25,8 @@ class Scale:
         if not self.too_coarse_for:
             return None
         names = ", ".join(self.too_coarse_for)
-        return (
-            f"At {self.pixel_size.max():.2f} m a pixel, the scene is too coarse to count: {names}."
-        )
+        size = max(self.pixel_size.max(), self.resolution)
+        return f"At {size:.2f} m a pixel, the scene is too coarse to count: {names}."
 
 
 def choose_scale(scene: Scene, card: Card, resolution: float | None = None) -> Scale:
@@ -55,5 +56,9 @@ def choose_scale(scene: Scene, card: Card, resolution: float | None = None) -> S
             f"{scene.path} is too coarse: its pixels are {gsd:,.1f} m, and the model {card.id} "
             f"needs {resolution * MAX_ENLARGEMENT:.2g} m or finer."
         )
-    hidden = [entry.name for entry in card.classes if gsd > (entry.coarsest_gsd or gsd)]
+    hidden = [
+        entry.name
+        for entry in card.classes
+        if max(gsd, resolution) > (entry.coarsest_gsd or np.inf)
+    ]
     return Scale(size, resolution, coarse_pass, hidden)

@@ -1,5 +1,6 @@
 """The export formats, and the one safe way to write any of them."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,10 @@ class Export:
         """Raise whatever can be foreseen. Returns the CRS to write in."""
         if self.format.name == "shapefile" and self.path.suffix.lower() != ".shp":
             raise SkytallyError(f"A shapefile's name must end in .shp, unlike {self.path.name}.")
+        if any(
+            self.path.suffix.lower() in f.suffixes for f in FORMATS if f.name != self.format.name
+        ):
+            raise SkytallyError(f"{self.path.name} is not a name for {self.format.title}.")
         crs = self.crs
         if self.format.lonlat_only:
             if crs and not parse_crs(crs).equals(LONLAT, ignore_axis_order=True):
@@ -86,6 +91,8 @@ class Export:
         """Returns what the user should know about the file."""
         crs, style = self.check(sheet.placement), self.path.with_suffix(".qml")
         with written_aside(self.path) as draft:
+            if self.format.name == "geopackage" and layers.has_several(self.path):
+                shutil.copyfile(self.path, draft)  # so that only our own layer is replaced
             self.format.write(sheet, draft, crs, self.points)
             if self.format.styled and (self.overwrite or not style.exists()):
                 write_style(sheet, draft.with_suffix(".qml"), self.points)

@@ -1,9 +1,12 @@
 """The formats that geopandas writes: shapefile, GeoPackage, FlatGeobuf and GeoParquet."""
 
 import json
+import shutil
+import sqlite3
 import tempfile
 import warnings
 import zipfile
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ from skytally.errors import SkytallyError
 from skytally.export.sheet import UNPLACED, Sheet
 
 SHAPEFILE_TEXT_BYTES = 254
+_SUFFIXES = {"ESRI Shapefile": ".shp", "GPKG": ".gpkg", "FlatGeobuf": ".fgb"}
 TEXT_FIELDS = ("class", "status", "model", "note")
 
 
@@ -23,17 +27,24 @@ def _write(sheet: Sheet, path: Path, crs: str | None, points: bool, **options: A
     split = not points and (frame.geom_type == "MultiPolygon").any()
     kind = "Point" if points else "MultiPolygon" if split else "Polygon"
     try:
-        with warnings.catch_warnings(action="ignore"):  # `limits` words these for the user
+        # `shapefile_limits` words GDAL's warnings for the user.
+        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+            # Under a plain name: pyogrio takes a "!" in a path for an archive, and GDAL chooses
+            # some things by the extension.
+            plain = Path(folder) / f"objects{_SUFFIXES[options['driver']]}"
+            if path.exists():
+                shutil.move(path, plain)
             pyogrio.write_dataframe(
-                frame, path, geometry_type=kind, promote_to_multi=split, use_arrow=True, **options
+                frame, plain, geometry_type=kind, promote_to_multi=split, use_arrow=True, **options
             )
+            for part in Path(folder).iterdir():
+                shutil.move(part, path if part == plain else path.with_suffix(part.suffix))
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise SkytallyError(f"Cannot write {path.name}: {str(error).splitlines()[0]}.") from error
 
 
 def write_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
     _write(sheet, path, crs, points, driver="ESRI Shapefile", encoding="UTF-8")
-    path.with_suffix(".shp").replace(path)  # GDAL writes the extension in lower case
 
 
 def write_zipped_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
@@ -62,6 +73,14 @@ def _metadata(sheet: Sheet) -> dict[str, str]:
     return {"skytally": json.dumps(sheet.provenance, ensure_ascii=False)}
 
 
+def has_several(geopackage: Path) -> bool:
+    """Whether it exists, with more layers than one."""
+    if geopackage.exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(geopackage)) as db:
+            return db.execute("SELECT count(*) FROM gpkg_contents").fetchone()[0] > 1
+    return False
+
+
 def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
     options = {"VERSION": "1.2"}  # older GIS programs warn of anything newer
     layer, metadata = "objects", _metadata(sheet)
@@ -78,10 +97,7 @@ def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) ->
 
 
 def write_flatgeobuf(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    # Under any other extension GDAL makes a folder.
-    draft = path.with_suffix(".fgb")
-    _write(sheet, draft, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(sheet))
-    draft.replace(path)
+    _write(sheet, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(sheet))
 
 
 def write_geoparquet(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:

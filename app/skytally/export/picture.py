@@ -29,7 +29,11 @@ def draw_overview(
     size, shape = np.array(scene.extent[2:]), scene.placement.pixel_shape
     squared = size * np.abs(shape)
     width, height = (squared * LONGEST_SIDE / squared.max()).round().clip(1).astype(int).tolist()
-    values, valid = Pyramid(scene).read(scene.extent, width, height)
+    pyramid, step = Pyramid(scene), size[0] / width
+    smooth = step < 4 or pyramid.is_quick(step)
+    values, valid = (
+        pyramid.read(scene.extent, width, height) if smooth else scene.sketch(width, height)
+    )
     colour = np.where(True if valid is None else valid, scene.stretch.apply(values), np.uint8(255))
     canvas = cv2.merge(list(colour[:, :: int(np.sign(shape[1]))]))
 

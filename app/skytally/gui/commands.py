@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from skytally.analysis.change import stop_comparing
 from skytally.gui.workspace import Workspace
 from skytally.project.project import Project
 
@@ -65,7 +66,7 @@ MENUS: dict[str, list[Command | None]] = {
         None,
         Command("Accept", "A", lambda w: w.decide(True)),
         Command("Reject", "X Del", lambda w: w.decide(False)),
-        Command("Restore", "U", lambda w: w.session.edit_selection(Project.restore)),
+        Command("Restore", "U", Workspace.restore),
         Command("Duplicate", "Ctrl+D", Workspace.duplicate),
         Command("Note…", "N", Workspace.edit_note),
         None,
@@ -142,23 +143,28 @@ MENUS: dict[str, list[Command | None]] = {
     "&Review": [
         Command("Review doubtful first", "G", Workspace.review),
         None,
-        Command("Cell checked, go to the next", "C", lambda w: w.raised("Sweep", w.sweep).check()),
-        Command("Uncheck the cell", "Shift+C", lambda w: w.raised("Sweep", w.sweep).uncheck()),
-        Command("Next cell", ".", lambda w: w.raised("Sweep", w.sweep).step(1)),
-        Command("Previous cell", ",", lambda w: w.raised("Sweep", w.sweep).step(-1)),
+        Command(
+            "Cell checked, go to the next", "C", lambda w: w.checking("Sweep", w.sweep).check()
+        ),
+        Command("Uncheck the cell", "Shift+C", lambda w: w.checking("Sweep", w.sweep).uncheck()),
+        Command("Next cell", ".", lambda w: w.checking("Sweep", w.sweep).step(1)),
+        Command("Previous cell", ",", lambda w: w.checking("Sweep", w.sweep).step(-1)),
     ],
     "&Count": [
         Command("Zones from a file…", "Shift+O", lambda w: w.files.load_zones()),
         Command("Rename the zone…", "F2", lambda w: w.raised("Zones", w.zones).rename()),
-        Command("Remove the zones", "Shift+Del", lambda w: w.raised("Zones", w.zones).remove()),
+        Command(
+            "Remove the zones", "Ctrl+Shift+Del", lambda w: w.raised("Zones", w.zones).remove()
+        ),
         Command("Export the counts…", "Ctrl+Shift+C", lambda w: w.files.export_counts()),
         None,
-        Command("Audit: next cell", "J", lambda w: w.raised("Audit", w.audit).advance()),
+        Command("Audit: next cell", "J", lambda w: w.checking("Audit", w.audit).advance()),
         Command(
-            "Audit: draw new cells…", "Shift+J", lambda w: w.raised("Audit", w.audit).restart()
+            "Audit: draw new cells…", "Shift+J", lambda w: w.checking("Audit", w.audit).restart()
         ),
         None,
         Command("Compare with an earlier date…", "Ctrl+B", lambda w: w.files.compare()),
+        Command("Stop comparing", "Shift+B", lambda w: w.session.edit(stop_comparing)),
         Command("Export the changes…", "Ctrl+Shift+B", lambda w: w.files.export_changes()),
     ],
 }

@@ -31,6 +31,9 @@ class Docks(dict[str, QDockWidget]):
         window.setDockOptions(window.dockOptions() | QMainWindow.DockOption.GroupedDragging)
         self._timer = QTimer(window, singleShot=True, interval=0)
         self._timer.timeout.connect(self._drop_repeated_titles)
+        self._timer.timeout.connect(self._hide_covered_panels)
+        self._panels: dict[str, QWidget] = {}
+        self._map: QWidget | None = None
         first: dict[Qt.DockWidgetArea, QDockWidget] = {}
         for title, dock in self.items():
             dock.setObjectName(title)
@@ -39,6 +42,18 @@ class Docks(dict[str, QDockWidget]):
                 window.tabifyDockWidget(first[AREAS[title]], dock)
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(lambda _: self._timer.start())
+
+    def fill(self, panels: dict[str, QWidget], map_widget: QWidget | None) -> None:
+        self._panels, self._map = panels, map_widget
+        for title, panel in panels.items():
+            holder, policy = self[title].widget() or _blank(self[title]), panel.sizePolicy()
+            policy.setRetainSizeWhenHidden(True)
+            panel.setSizePolicy(policy)
+            if layout := holder.layout():
+                layout.addWidget(panel)
+            panel.hide()
+            self[title].setWidget(holder)
+        self._timer.start()
 
     def hide(self) -> None:
         for dock in self.values():
@@ -56,12 +71,26 @@ class Docks(dict[str, QDockWidget]):
     def bring_up(self, title: str) -> None:
         self[title].show()
         self[title].raise_()
+        if layout := self._window.layout():
+            layout.activate()
+        self._hide_covered_panels()
 
     def toggle(self, title: str) -> None:
         if self[title].visibleRegion().isEmpty():
             self.bring_up(title)
         else:
             self[title].hide()
+
+    def _hide_covered_panels(self) -> None:
+        """Qt only moves a dock behind a tab off the screen, but its panel must know to rest."""
+        focus = self._window.focusWidget()
+        for title, panel in self._panels.items():
+            in_front = not self[title].isHidden() and (
+                self[title].isFloating() or self[title].geometry().right() >= 0
+            )
+            if not in_front and self._map and focus and panel.isAncestorOf(focus):
+                self._map.setFocus()
+            panel.setVisible(in_front)
 
     def _drop_repeated_titles(self) -> None:
         """A tab already names its dock, and can be dragged in place of the title bar."""

@@ -3,8 +3,7 @@
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from skytally.analysis.change import Comparison, saved_earlier_date
+from skytally.analysis.change import Comparison
 from skytally.analysis.report import Report
 from skytally.analysis.zones import COLUMNS, read_zones
 from skytally.detection.models import Model, add_model, find_model
@@ -71,6 +70,7 @@ class FileCommands:
             self._session.said.emit("Every edit is saved as you make it.")
 
     def export(self) -> None:
+        self._workspace.require_idle("Export")
         if dialog := self._ask_export(None):
             self.write(
                 dialog.export, self._session.project.sheet(rejected=dialog.rejected_box.isChecked())
@@ -100,6 +100,7 @@ class FileCommands:
         )
 
     def export_counts(self) -> None:
+        self._workspace.require_idle("Export")
         if path := self._ask_where("Save the counts", "CSV", ".csv", "-counts"):
             count = self._workspace.zones.counter()
 
@@ -112,22 +113,14 @@ class FileCommands:
             )
 
     def report(self) -> None:
+        self._workspace.require_idle("The report")
         if path := self._ask_where("Save the report", "HTML report", ".html"):
             project = self._session.project
-            report, earlier = (
-                Report.of(project, self._session.scene, list(project.zones.values()), None),
-                saved_earlier_date(project),
-            )
-
-            def write() -> None:
-                with Project.open(earlier) if earlier else nullcontext() as before:
-                    replace(
-                        report, comparison=Comparison(before, project) if before else None
-                    ).write(path)
-
+            report = Report.of(project, self._session.scene, list(project.zones.values()))
             self._session.said.emit("Writing the report…")
             self.worker.submit(
-                write, lambda _: self._session.said.emit(f"Saved the report as {path}.")
+                partial(report.write, path),
+                lambda _: self._session.said.emit(f"Saved the report as {path}."),
             )
 
     def compare(self) -> None:

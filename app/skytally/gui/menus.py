@@ -80,8 +80,7 @@ class Menus:
         self.toolbar.setVisible(workspace is not None)
         if workspace:
             self._class_layout.addWidget(workspace.drawing_class)
-            for panel in (workspace.zones, workspace.changes):
-                panel.asked.connect(lambda text: self.actions[text].trigger())
+            workspace.wants_command.connect(lambda text: self.actions[text].trigger())
             workspace.session.changed.connect(self._follow_project)
             self._follow_project()
 

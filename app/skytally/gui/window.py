@@ -1,11 +1,13 @@
 """The main window: it wires the parts together, and swaps them when another project opens."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QMainWindow,
     QMessageBox,
     QVBoxLayout,
@@ -69,9 +71,16 @@ class MainWindow(QMainWindow):
         self.draft_bar.refresh()
 
     def open_path(self, path: Path, detect: bool = False) -> None:
-        if self.opener.worker.busy or (
-            self.workspace and self.workspace.session.project.path == path.absolute()
-        ):
+        session = self.workspace.session if self.workspace else None
+        if session and path.absolute() == session.project.path:
+            return
+        if session and path.absolute() == session.scene.path and is_draft(session.project.path):
+            self._say(f"{path.name} is already open. Close it first to start afresh.")
+            return
+        if self.opener.worker.busy:
+            self._say("Another file is still opening.")
+            return
+        if self._put_off(partial(self.open_path, path, detect)):
             return
         self._detect_on = path.absolute() if detect else None
         self.statusBar().showMessage(f"Opening {path.name}…")
@@ -85,12 +94,27 @@ class MainWindow(QMainWindow):
         ):
             message_box(self, QMessageBox.Icon.Warning, describe(error)).open()
 
+    def _put_off(self, action: Callable[[], object]) -> bool:
+        """While a file is being written, wait for it, and go on only if it went well."""
+        if not (self.workspace and self.workspace.files.worker.busy):
+            return False
+        self.statusBar().showMessage("Finishing the file first…")
+        self.workspace.files.worker.submit(
+            lambda: None, lambda _: QApplication.activeModalWidget() or action()
+        )
+        return True
+
     def close_project(self) -> None:
+        if self._put_off(self.close_project):
+            return
         self._put_away()
         self._show_workspace()
         self.draft_bar.refresh()
 
-    def closeEvent(self, _: QCloseEvent) -> None:
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._put_off(self.close):
+            event.ignore()
+            return
         self.settings.setValue("geometry", self.saveGeometry())
         self.opener.worker.close()
         if self.queue:
@@ -177,6 +201,11 @@ class MainWindow(QMainWindow):
             menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
 
     def _opened(self, project: Project, scene: Scene, path: Path) -> None:
+        left_unsaved = (
+            self.workspace
+            and is_draft(self.workspace.session.project.path)
+            and self.workspace.session.project.has_edits
+        )
         self._put_away()
         self._remember(path)
         self.workspace = workspace = Workspace(project, scene, self, self.settings)
@@ -186,11 +215,10 @@ class MainWindow(QMainWindow):
         workspace.renamed.connect(self._renamed)
         self._middle.addWidget(workspace.canvas, 1)
         self.statusBar().addPermanentWidget(workspace.readouts)
-        for title, panel in workspace.panels.items():
-            self.docks[title].setWidget(panel)
+        self.docks.fill(workspace.panels, workspace.canvas)
         self._show_workspace()
         self.statusBar().clearMessage()
-        if self.draft_bar.isVisible():
+        if left_unsaved or self.draft_bar.isVisible():
             self.draft_bar.refresh()
         workspace.canvas.setFocus()
         if path == self._detect_on:
@@ -232,6 +260,7 @@ class MainWindow(QMainWindow):
             return
         self.settings.setValue("docks", self.saveState())
         project, is_sample = workspace.session.project, workspace.session.scene.path == SAMPLE
+        self.docks.fill({}, None)
         workspace.close()
         if project.path and not project.has_edits and (is_sample or not project.runs):
             discard_draft(project.path)

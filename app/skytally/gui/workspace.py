@@ -7,6 +7,7 @@ import shapely
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
+from skytally.errors import SkytallyError
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.inspector import Inspector
 from skytally.gui.dialogs.questions import ask_for_text
@@ -42,6 +43,7 @@ NUDGE_PIXELS, PAN_PIXELS = 2, 80  # on the screen
 class Workspace(QObject):
     renamed = Signal()
     wants_panel = Signal(str)
+    wants_command = Signal(str)
 
     def __init__(
         self, project: Project, scene: Scene, window: QWidget, settings: QSettings
@@ -92,6 +94,9 @@ class Workspace(QObject):
             "Changes": self.changes,
         }
         self.models.run_asked.connect(self.run)
+        for signal in (self.zones.asked, self.changes.asked, self.audit.asked, self.sweep.asked):
+            signal.connect(self.wants_command)
+        self.table.done_typing.connect(self.canvas.setFocus)
         self.runner.state_changed.connect(self._offer_commonest_class)
         self._offer_commonest_class()
 
@@ -116,6 +121,9 @@ class Workspace(QObject):
         area, view = self.session.project.area, self.canvas.view
         if view_only:
             area = shapely.box(*view.bounds) & area if area else shapely.box(*view.bounds)
+            if not area.intersection(shapely.box(*self.session.scene.extent)).area:
+                self.session.said.emit("The view shows none of the ground that is to be searched.")
+                return
         self.canvas.setFocus()
         self.runner.start(
             self.models.model, self.models.device_box.currentData(), area, view.centre
@@ -139,17 +147,26 @@ class Workspace(QObject):
         self.session.said.emit(self.tools[name].hint)
 
     def escape(self) -> None:
-        if not self.canvas.abandon_gesture():
+        if self.table.search.hasFocus():
+            self.canvas.setFocus()
+        elif not self.canvas.abandon_gesture():
             self.session.select([])
 
     def select_all(self) -> None:
         """All that the table or the gallery lists, if one has the focus; else all shown."""
+        if self.changes.is_in_front:
+            self.changes.view.selectAll()
+            return
         lists = [panel.model.ids for panel in (self.table, self.gallery) if panel.view.hasFocus()]
         self.session.select(np.sort(lists[0]) if lists else np.flatnonzero(self.session.shown))
 
     def decide(self, approves: bool) -> None:
-        if self.changes.view.hasFocus():
+        if self.changes.is_in_front:
             self.changes.decide(approves)
+            return
+        if self.zones.grid.hasFocus():
+            if not approves:
+                self.zones.remove()
             return
         verdict = Project.accept if approves else Project.reject
         row, in_table = self.gallery.link.row_in_hand(), self.table.following_id()
@@ -159,6 +176,25 @@ class Workspace(QObject):
         elif in_table is not None:
             self.session.select([in_table])
             self.canvas.reveal(self.session.selection)
+
+    def restore(self) -> None:
+        if self.changes.is_in_front:
+            self.changes.decide(None)
+        else:
+            self.session.edit_selection(Project.restore)
+
+    def require_idle(self, what: str) -> None:
+        if self.runner.running:
+            raise SkytallyError(f"{what} must wait until the run has ended or been cancelled.")
+
+    def checking(self, title: str, panel: Panel) -> Panel:
+        """Readies the window for a sweep or an audit."""
+        self.require_idle(f"The {title.lower()}")
+        if self.canvas.tool not in (self.tools["select"], self.tools["draw"]):
+            self.wants_command.emit("Select")
+        if self.changes.is_in_front:
+            self.wants_panel.emit("Objects")
+        return self.raised(title, panel)
 
     def step_history(self, backwards: bool) -> None:
         ledger = self.session.project.ledger

@@ -25,9 +25,7 @@ def claim(project: Path) -> "BaseFileLock":
     try:
         lock.acquire()
     except filelock.Timeout as error:
-        raise SkytallyError(
-            f"{project} is open in another window. Close it there first."
-        ) from error
+        raise SkytallyError(f"{project} is in use by another window, or by a run.") from error
     return lock
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from skytally.geometry.tiling import Rect, cores
-from skytally.project.records import NOWHERE, Run, SceneRecord
+from skytally.project.records import Run, SceneRecord
 from skytally.raster.placement import Placement
 
 _SLIVER = 0.1
@@ -16,20 +16,30 @@ def extent(placement: Placement) -> Rect:
     return Rect(0, 0, placement.width, placement.height)
 
 
+def _standing(runs: Sequence[Run], name: str) -> shapely.Geometry:
+    """A run replaces what was there, so one that looked for other classes takes ground away."""
+    ground = shapely.Polygon()
+    for run in runs:
+        if set(run.searched_classes) >= set(runs[-1].searched_classes):
+            ground |= shapely.from_wkt(getattr(run, name))
+        else:
+            ground -= shapely.from_wkt(run.visited)
+    return ground
+
+
 def unsearched(runs: Sequence[Run], placement: Placement) -> shapely.Geometry:
     """Ground that no run has visited, and ground that the last run set out to but did not."""
     if not runs:
         return shapely.Polygon()
-    visited = shapely.from_wkt([run.visited for run in runs])
-    missed = shapely.box(*extent(placement)) - shapely.union_all(visited)
+    missed = shapely.box(*extent(placement)) - _standing(runs, "visited")
     if not runs[-1].finished:
-        missed |= shapely.from_wkt(runs[-1].area) - visited[-1]
+        missed |= shapely.from_wkt(runs[-1].area) - shapely.from_wkt(runs[-1].visited)
     return missed.buffer(-_SLIVER, join_style="mitre").buffer(_SLIVER, join_style="mitre")
 
 
 def searched_imagery(runs: Sequence[Run]) -> shapely.Geometry:
     """No nodata, and nothing outside an area of interest."""
-    return shapely.union_all(shapely.from_wkt([NOWHERE, *(run.surveyed for run in runs)]))
+    return _standing(runs, "surveyed")
 
 
 def surveyed(runs: Sequence[Run], scene: SceneRecord, checked: set[int]) -> shapely.Geometry:
@@ -39,9 +49,7 @@ def surveyed(runs: Sequence[Run], scene: SceneRecord, checked: set[int]) -> shap
     swept = shapely.union_all(
         [shapely.box(*cell) for i, cell in enumerate(sweep_cells(scene)) if i in checked]
     )
-    return searched_imagery(runs) | (
-        swept - shapely.union_all(shapely.from_wkt([NOWHERE, *(run.visited for run in runs)]))
-    )
+    return searched_imagery(runs) | (swept - _standing(runs, "visited"))
 
 
 def square_metres(ground: shapely.Geometry, placement: Placement) -> float | None:

@@ -1,6 +1,6 @@
 """Boxes from a vector file, as one change to a project."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Floats, Indices, fit_boxes
+from skytally.geometry.boxes import Flags, Floats, Indices, envelopes, fit_boxes
 from skytally.geometry.overlap import one_to_one, twins
 from skytally.geometry.tiling import Rect
 from skytally.project.ledger import Change, Ledger
@@ -76,6 +76,11 @@ def read_boxes(
     frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"])]
     if frame.empty:
         raise SkytallyError(f"{path} holds no polygons to import as boxes.")
+    skipped, shapes = total - len(frame), frame.geometry.to_numpy().copy()
+    # Parts that lie apart are separate objects; the halves of a box on the antimeridian touch.
+    several = shapely.get_num_geometries(shapes) > 1
+    shapes[several] = shapely.buffer(shapes[several], 0.001, join_style="mitre")
+    frame = frame.set_geometry(list(shapes)).explode(ignore_index=True)
     corners = fit_boxes(frame.geometry.to_numpy(), placement.pixel_shape)
     on_scene = Rect(0, 0, placement.width, placement.height).holds(corners.mean(axis=1))
     if not on_scene.any():
@@ -98,7 +103,7 @@ def read_boxes(
         field_texts(frame, "model"),
         field_texts(frame, "note"),
         _numbers(frame, "id"),
-        total - len(frame),
+        skipped + int((~on_scene).sum()),
     )
 
 
@@ -132,6 +137,11 @@ def _numbers(frame: "GeoDataFrame", field: str) -> Floats:
 
 def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> Change:
     """An imported box replaces a model's box on the same object, and yields to a decision."""
+    spellings = {name.casefold(): name for name in ledger.records["class"].values()}
+    exact = set(ledger.records["class"].values())
+    boxes = replace(
+        boxes, classes=[n if n in exact else spellings.get(n.casefold(), n) for n in boxes.classes]
+    )
     numbers, records = ledger.class_numbers(boxes.classes)
     rows = _to_rows(boxes, numbers)
     models = dict.fromkeys(boxes.models)
@@ -140,6 +150,7 @@ def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> C
     rows["run"] = [models[model] for model in boxes.models]
 
     ids, wanted = _choose_ids(ledger, boxes, rows)
+    _note_edits(rows, ledger.objects.get(ids))
     records |= {("listed", name): True for name in boxes.classes}
     records |= {
         ("note", int(ids[i])): boxes.notes[i] for i in np.flatnonzero(wanted) if boxes.notes[i]
@@ -159,23 +170,41 @@ def _to_rows(boxes: Boxes, numbers: Indices) -> Rows:
 
 
 def _choose_ids(ledger: Ledger, boxes: Boxes, rows: Rows) -> tuple[Indices, Flags]:
-    objects, wanted = ledger.objects, np.ones(len(rows), dtype=bool)
-    own = boxes.ids
-    usable = ((own >= 1) & (own <= MAX_FEATURES) & (own % 1 == 0)).all() and len(
-        np.unique(own)
-    ) == len(own)
-    if len(objects) == 1 and usable:
-        return own.astype(np.intp), wanted
+    """The id of each box, and whether it is to come in."""
+    objects, own = ledger.objects, boxes.ids
+    # An id is a row of the file, so other people's large numbers would bloat it.
+    numbered = (own >= 1) & (own <= min(MAX_FEATURES, 50_000 + 200 * len(own))) & (own % 1 == 0)
+    if len(objects) == 1 and numbered.all() and len(np.unique(own)) == len(own):
+        return own.astype(np.intp), np.ones(len(rows), dtype=bool)
 
-    live = objects.near(boxes.corners, objects.states != Status.GONE)
-    new, old = one_to_one(
-        *twins(boxes.corners, rows["class"], objects.rows["corners"][live], objects.classes[live])
+    # The same id with the same score is our own export, however far the box has moved since.
+    named = np.where((own >= 1) & (own < len(objects)), own, 0).astype(np.intp)
+    same = np.flatnonzero(
+        (objects.rows["score"][named] == boxes.scores) & (objects.states[named] != Status.GONE)
     )
-    ids = np.zeros(len(rows), np.intp)
-    ids[new] = live[old]
-    wanted[new] = objects.states[live[old]] == Status.DETECTED
+    live = objects.near(boxes.corners, objects.states != Status.GONE)
+    new, old = twins(
+        boxes.corners, rows["class"], objects.rows["corners"][live], objects.classes[live]
+    )
+    new, old = one_to_one(np.append(same, new), np.append(named[same], live[old]))
+    ids, wanted = np.zeros(len(rows), np.intp), np.ones(len(rows), dtype=bool)
+    ids[new], wanted[new] = old, objects.states[old] == Status.DETECTED
     ids[ids == 0] = len(objects) + np.arange(len(rows) - len(new))
     return ids, wanted
+
+
+def _note_edits(rows: Rows, replaced: Rows) -> None:
+    """A box that was changed in a GIS is a decision, whatever its status still says."""
+    known = replaced["status"] != Status.GONE
+    for name in ("origin", "origin_class"):
+        rows[name][known] = replaced[name][known]
+    moved = np.abs(envelopes(rows["corners"]) - envelopes(replaced["corners"])).max(axis=1) > 0.25
+    changed = (
+        known
+        & (rows["score"] == replaced["score"])
+        & (moved | (rows["class"] != replaced["class"]))
+    )
+    rows["status"][changed] = rows["status"][changed].clip(Status.EDITED)
 
 
 def _lowest_scores(boxes: Boxes, rows: Rows, thresholds: dict[str, float]) -> RecordChanges:

@@ -57,6 +57,7 @@ class Objects:
     states: NDArray[np.uint8]
     ranks: Floats
     rows: Rows
+    _in_use: list[int] | None
 
     def __init__(self, rows: Rows | None = None) -> None:
         rows = np.zeros(1, ROW) if rows is None else rows
@@ -89,6 +90,11 @@ class Objects:
         self._derive(freed)
         touched = self.rows["corners"][np.union1d(ids[self.states[ids] != Status.GONE], freed)]
         self._cover(self.near(touched, self._is_drawn(slice(None))))
+
+    def classes_in_use(self) -> list[int]:
+        if self._in_use is None:
+            self._in_use = np.flatnonzero(np.bincount(self.classes, self.states)).tolist()
+        return self._in_use
 
     def near(self, corners: Floats, among: Flags) -> Indices:
         """Ids, out of `among`, of at least all the objects that touch these boxes."""
@@ -123,6 +129,7 @@ class Objects:
         self.ranks[under[covered]] = -np.inf
 
     def _derive(self, ids: Indices | slice) -> None:
+        self._in_use = None
         rows = self.rows[ids]
         left, top, right, bottom = envelopes(rows["corners"].astype(np.float32)).T
         self.x[ids], self.y[ids] = (left + right) / 2, (top + bottom) / 2

@@ -103,11 +103,15 @@ class Project(Editing):
         self.ledger.check_free()
         self.link_scene(pipeline.scene)
         recorder, batch = RunRecorder(self.ledger, pipeline), []
-        for result in watch(pipeline):
-            batch.append(result)
-            if len(batch) == TILES_PER_COMMIT:
-                recorder.add(batch)
-                batch.clear()
+        try:
+            for result in watch(pipeline):
+                batch.append(result)
+                if len(batch) == TILES_PER_COMMIT:
+                    full, batch = batch, []
+                    recorder.add(full)
+        except KeyboardInterrupt:
+            recorder.add(batch)
+            raise
         recorder.add(batch, pipeline.finished)
 
     def export(

@@ -62,7 +62,12 @@ class Reading:
 
     @property
     def classes(self) -> list[str]:
-        named = set(self.ledger.records["listed"]).union(*(run.thresholds for run in self.runs))
+        """The last model's, the user's own, and any other that still has an object."""
+        named = set(self.ledger.records["listed"]).union(
+            *(run.thresholds for run in self.runs[-1:])
+        )
+        if len(named) < len(self.class_table):
+            named |= {self.class_table[number] for number in self.ledger.objects.classes_in_use()}
         return [name for name in self.class_table if name in named]
 
     @property
@@ -105,7 +110,7 @@ class Reading:
 
     def searched_classes(self) -> list[str]:
         """Those whose absence means something: the last model's, and any that were swept for."""
-        found = [name for run in self.runs[-1:] for name in run.thresholds]
+        found = [name for run in self.runs[-1:] for name in run.searched_classes]
         return [
             name
             for name in self.classes
@@ -143,6 +148,11 @@ class Reading:
         if runs and not runs[-1].finished:
             share = shapely.from_wkt(runs[-1].visited).area / shapely.from_wkt(runs[-1].area).area
             notes.append(f"The last run stopped after {share:.0%} of its area.")
+        earlier = {
+            name for run in runs[:-1] for name in run.thresholds if name not in runs[-1].thresholds
+        }
+        if left := [name for name in self.classes if name in earlier]:
+            notes.append(f"The last model did not search for: {', '.join(left)}.")
         return notes
 
     def objects(self, *, rejected: bool = False, crs: str | None = None) -> "GeoDataFrame":

@@ -57,6 +57,10 @@ class Run(Struct, frozen=True):
         )
 
     @property
+    def searched_classes(self) -> list[str]:
+        return [name for name in self.thresholds if name not in self.too_coarse_for]
+
+    @property
     def is_import(self) -> bool:
         return not self.sha256
 
@@ -82,6 +86,7 @@ class AuditPlan(Struct, frozen=True):
     sizes: list[int]  # cells in each stratum
     totals: list[int]  # by class number, when the audit began
     cells: list[DrawnCell]
+    ground: float  # the surveyed area that they were drawn from, in square pixels
     done: int = 0
 
 

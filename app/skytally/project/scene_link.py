@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from skytally.errors import SkytallyError
 from skytally.project.records import SceneRecord
 from skytally.raster.scene import Scene
+from skytally.raster.sources import local_sources
 
 _PIECES, _PIECE_BYTES = 256, 65_536
 SWEEP_CELL_M = 150
@@ -23,14 +24,18 @@ class SceneChanged(SkytallyError):
 
 
 def fingerprint(path: Path) -> str:
-    """Of the size and the content: all of a file up to 16 MiB, else that much, spread evenly."""
+    """Of size and content: all of a file up to 16 MiB, else that much, spread evenly."""
+    digest = hashlib.sha256()
     try:
-        size = path.stat().st_size
-        digest = hashlib.sha256(str(size).encode())
-        with path.open("rb") as file:
-            for start in range(0, size, max(_PIECE_BYTES, size // _PIECES)):
-                file.seek(start)
-                digest.update(file.read(_PIECE_BYTES))
+        files = local_sources(path) or [path]
+        pieces = max(2, _PIECES // len(files))
+        for source in files:
+            size = source.stat().st_size
+            digest.update(str(size).encode())
+            with source.open("rb") as file:
+                for start in range(0, size, max(_PIECE_BYTES, size // pieces)):
+                    file.seek(start)
+                    digest.update(file.read(_PIECE_BYTES))
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
     return digest.hexdigest()

@@ -16,6 +16,11 @@ class Bands(NamedTuple):
     indexes: tuple[int, ...]
     guessed: bool = False
 
+    @property
+    def remark(self) -> str | None:
+        guess = f"Its bands are not tagged; {self} are taken as red, green and blue."
+        return guess if self.guessed else None
+
     def __str__(self) -> str:
         return ",".join(map(str, self.indexes))
 

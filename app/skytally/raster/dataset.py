@@ -13,8 +13,8 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from skytally.errors import SkytallyError
-from skytally.offline import GDAL_OPTIONS, no_exemptions
-from skytally.raster.sources import check_local
+from skytally.offline import RASTER_OPTIONS, no_exemptions
+from skytally.raster.sources import local_sources
 
 DRIVERS = ["GTiff", "JP2OpenJPEG", "NITF", "VRT", "JPEG", "PNG", "WEBP", "BMP", "HFA"]
 SUFFIXES = (
@@ -49,9 +49,14 @@ class Handles:
         self._turns = threading.Semaphore(16)
         try:
             path.open("rb").close()
-            check_local(path)
+            local_sources(path)
+            str(path.absolute()).encode()
         except OSError as error:
             raise SkytallyError(f"Cannot read {path}: {error.strerror}.") from error
+        except UnicodeEncodeError as error:
+            raise SkytallyError(
+                f"The path {str(path)!a} is not UTF-8, which GDAL needs."
+            ) from error
         with self.borrow() as dataset:
             _check_limits(dataset, path)
             self.in_strips: bool = dataset.block_shapes[0][1] == dataset.width
@@ -66,7 +71,7 @@ class Handles:
         with (
             self._turns,
             no_exemptions,
-            rasterio.Env(GDAL_CACHEMAX=self._cache_bytes, **GDAL_OPTIONS, **_STRICT),
+            rasterio.Env(GDAL_CACHEMAX=self._cache_bytes, **RASTER_OPTIONS, **_STRICT),
         ):
             try:
                 dataset = self._idle.get_nowait()

@@ -59,6 +59,10 @@ class Scene:
             self.band_count: int = dataset.count
             self.placement = read_placement(dataset, self.options.crs, self.options.gsd)
             self.bands = choose_bands(dataset, self.options.bands)
+            if len({dataset.dtypes[band - 1] for band in self.bands.indexes}) > 1:
+                raise SkytallyError(
+                    f"Bands {self.bands} of {path} are of different types. Choose others (--bands)."
+                )
             self._palette = _read_palette(dataset, self.bands.indexes)
             self._is_8_bit = dataset.dtypes[self.bands.indexes[0] - 1] == "uint8"
             is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)
@@ -78,11 +82,7 @@ class Scene:
     @property
     def remarks(self) -> list[str]:
         """What was guessed or is unusual, for the user to see."""
-        remarks, placement = [], self.placement
-        if self.bands.guessed:
-            remarks.append(
-                f"Its bands are not tagged; {self.bands} are taken as red, green and blue."
-            )
+        remarks, placement = list(filter(None, [self.bands.remark])), self.placement
         if placement.gcps or placement.rpcs:
             remarks.append(f"It is placed by {placement.method}.")
         if placement.crs is None:
@@ -143,9 +143,9 @@ class Scene:
         colour = self.stretch.apply(values)
         return Patch(colour if valid is None else colour * valid, valid)
 
-    def sketch(self, side: int) -> Patch:
+    def sketch(self, width: int, height: int) -> Patch:
         """The whole scene from a few of its pixels, which is quick even without overviews."""
-        return self._read(self.extent, side, side, average=False)
+        return self._read(self.extent, width, height, average=False)
 
     def require_pixels(self) -> None:
         """Refuse a scene that is wholly nodata, as far as that can be told quickly."""
@@ -158,7 +158,7 @@ class Scene:
     def _read(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
         window, bands = _window(bounds), self.bands.indexes
         size = self.placement.pixel_size
-        speck = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
+        car = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
         method = Resampling.average if average and self._palette is None else Resampling.nearest
         with self._handles.borrow() as dataset:
             shape = (len(bands), height, width)
@@ -167,7 +167,7 @@ class Scene:
                 values = self._jpeg.read(dataset, whole)
             if values is None:
                 values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
-            valid = self._validity.valid(dataset, window, values, min(round(speck), 99))
+            valid = self._validity.valid(dataset, window, values, car)
         if self._palette is not None:
             values = self._palette.take(values[0], axis=1, mode="clip")
         return Patch(values if valid is None else np.where(valid, values, 0), valid)

@@ -11,20 +11,23 @@ _SOURCE_NAMES = ("sourcefilename", "sourcedataset", "overview_file")
 _REMOTE = re.compile(r"://|/vsi(?!zip|tar|gzip|subfile)|\b(pg|mysql|netcdf):", re.IGNORECASE)
 
 
-def check_local(path: Path) -> None:
-    waiting, seen = [path], set()
+def local_sources(path: Path) -> list[Path]:
+    """The raster, and the files that it draws its pixels from if it is a VRT."""
+    waiting, seen, rasters = [path], set(), []
     while waiting:
         raster = waiting.pop()
         for file in (Path(f"{raster}{suffix}") for suffix in ("", ".ovr", ".msk", ".aux.xml")):
             if not file.is_file() or file.resolve() in seen:
                 continue
             seen.add(file.resolve())
+            rasters += [file] * (file == raster)
             for source in _sources(file):
                 if _REMOTE.search(source):
                     raise SkytallyError(
                         f"{file} refers to {source}, and only local files are read."
                     )
                 waiting += [file.parent / source, Path(source)]
+    return rasters
 
 
 def _sources(file: Path) -> Iterator[str]:

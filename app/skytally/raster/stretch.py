@@ -11,6 +11,7 @@ Values = NDArray[Any]
 Bytes = NDArray[np.uint8]
 
 _MID_GREY = 0.38
+_GLINT = 24  # times as bright as bright ground
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Stretch:
 def fit_stretch(samples: Values) -> Stretch:
     """`samples` is (bands, N) of valid pixels. An 8-bit picture is left as its producer made it."""
     count = len(samples)
+    if samples.size and samples.dtype != np.uint8:
+        brightest = np.abs(samples.astype(np.float64)).max(axis=0)
+        samples = samples[:, brightest <= _GLINT * (np.percentile(brightest, 90) or np.inf)]
     step = 1.0 if samples.dtype == np.uint8 or not samples.size else _eight_bit_step(samples)
     if step:
         return Stretch((0.0,) * count, (255 * step,) * count)

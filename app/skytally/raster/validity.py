@@ -1,4 +1,4 @@
-"""Which pixels are imagery, and which are nodata, transparent, masked or a black collar."""
+"""Which pixels are imagery, and which are nodata, transparent, masked or an undeclared collar."""
 
 from dataclasses import dataclass
 
@@ -12,32 +12,36 @@ from skytally.geometry.boxes import Flags
 from skytally.raster.stretch import Values
 
 _PROBE = 64
+_ABSURD = 1e30  # the usual float fill, which is often tagged with too few digits to compare
+# Imagery hits these values too: a black car, or a white roof. So only patches wider than this many
+# cars are fill.
+_AMBIGUOUS = {0.0: 1, 255.0: 8}
+_USUAL_FILLS = (0, 255, 32767, 65535, -999, -9999, -32767, -32768)
 
 
 @dataclass(frozen=True)
 class Validity:
     alpha: int | None
     has_mask: bool
-    nodata: float | None
-    has_collar: bool
+    fills: frozenset[float]
 
     def valid(
-        self, dataset: DatasetReader, window: Window, values: Values, speck: int
+        self, dataset: DatasetReader, window: Window, values: Values, car: float
     ) -> Flags | None:
-        """None if every pixel is valid. Dark holes narrower than `speck` pixels are imagery."""
+        """None if every pixel is valid. `car` is the width of the widest car, in these pixels."""
         shape, holes = values.shape[1:], []
         if self.alpha:
             holes.append(dataset.read(self.alpha, window=window, out_shape=shape) == 0)
         if self.has_mask:
             holes.append(dataset.read_masks(1, window=window, out_shape=shape) == 0)
         if values.dtype.kind == "f":
-            holes.append(~np.isfinite(values).all(axis=0))
-        if self.nodata is not None:
-            blank = np.asarray((values == self.nodata).all(axis=0))
-            # A black or a white car can hit these two values by chance.
-            holes.append(_without_specks(blank, speck) if self.nodata in (0, 255) else blank)
-        if self.has_collar:
-            holes.append(_without_specks(np.asarray(~values.any(axis=0)), speck))
+            holes.append(~(np.abs(values) < _ABSURD).all(axis=0))
+        for fill in self.fills:
+            if fill in _AMBIGUOUS:
+                blank = np.asarray((values == fill).all(axis=0))
+                holes.append(_without_specks(blank, min(round(car * _AMBIGUOUS[fill]), 199)))
+            else:  # the bands of a multispectral scene end at slightly different places
+                holes.append((values == fill).any(axis=0))
         missing = np.logical_or.reduce(holes) if holes else None
         return ~missing if missing is not None and missing.any() else None
 
@@ -53,11 +57,10 @@ def find_validity(dataset: DatasetReader, bands: tuple[int, ...], probes: list[W
     flags = dataset.mask_flag_enums[bands[0] - 1]
     has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
     alpha, nodata = _true_alpha(dataset, bands, probes), dataset.nodatavals[bands[0] - 1]
-    is_palette = dataset.colorinterp[bands[0] - 1] == ColorInterp.palette
-    declared = has_mask or alpha or nodata == 0
-    return Validity(
-        alpha, has_mask, nodata, not (declared or is_palette) and _has_collar(dataset, bands)
-    )
+    fills = {nodata} if nodata is not None and abs(nodata) < _ABSURD else set()
+    if not (has_mask or alpha or dataset.colorinterp[bands[0] - 1] == ColorInterp.palette):
+        fills |= _collars(dataset, bands)
+    return Validity(alpha, has_mask, frozenset(fills))
 
 
 def _true_alpha(dataset: DatasetReader, bands: tuple[int, ...], probes: list[Window]) -> int | None:
@@ -69,12 +72,15 @@ def _true_alpha(dataset: DatasetReader, bands: tuple[int, ...], probes: list[Win
     return dataset.count if between.mean() < 0.2 else None
 
 
-def _has_collar(dataset: DatasetReader, bands: tuple[int, ...]) -> bool:
-    """Whether a corner, or the middle of an edge, is pure black."""
+def _collars(dataset: DatasetReader, bands: tuple[int, ...]) -> set[float]:
+    """The usual fill values that cover a corner, or the middle of an edge."""
     width, height = (max(1, min(_PROBE, side // 32)) for side in (dataset.width, dataset.height))
-    return any(
-        not dataset.read(bands, window=Window(left, top, width, height)).any()
+    patches = (
+        dataset.read(bands, window=Window(left, top, width, height))
         for row, top in enumerate(np.linspace(0, dataset.height - height, 3, dtype=int))
         for column, left in enumerate(np.linspace(0, dataset.width - width, 3, dtype=int))
         if (row, column) != (1, 1)
     )
+    return {
+        float(p.max()) for p in patches if p.min() == p.max() and float(p.max()) in _USUAL_FILLS
+    }

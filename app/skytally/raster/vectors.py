@@ -1,6 +1,10 @@
 """Vector files of the user's, brought into a scene's pixel coordinates."""
 
+import glob
+import shutil
+import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +21,18 @@ from skytally.raster.placement import Placement
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-SUFFIXES = (".geojson", ".json", ".shp", ".zip", ".gpkg", ".fgb", ".kml", ".kmz", ".parquet")
+SUFFIXES = (
+    ".geojson",
+    ".json",
+    ".shp",
+    ".zip",
+    ".gpkg",
+    ".fgb",
+    ".kml",
+    ".kmz",
+    ".parquet",
+    ".geoparquet",
+)
 MAX_FEATURES = 5_000_000
 MAX_TEXT_BYTES = 2 * 2**30
 
@@ -36,6 +51,31 @@ def _offline() -> Iterator[None]:
         pyogrio.set_gdal_config_options(before)
 
 
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[Path]:
+    """GDAL looks only at the top of a zip file, and pyogrio takes a "!" for an archive."""
+    with tempfile.TemporaryDirectory() as folder:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                inner = {
+                    Path(name).parent
+                    for name in archive.namelist()
+                    if name.lower().endswith(".shp") and "__MACOSX" not in name
+                }
+        else:
+            inner = set()
+        if "!" in str(path.absolute()):
+            for part in path.parent.glob(f"{glob.escape(path.stem)}.*"):
+                if part == path or part.suffix.lower() in (".shx", ".dbf", ".prj", ".cpg"):
+                    shutil.copyfile(part, Path(folder) / f"layer{part.suffix}")
+            path = Path(folder) / f"layer{path.suffix}"
+        yield (
+            Path(f"/vsizip/{{{path.absolute()}}}") / inner.pop()
+            if len(inner) == 1
+            else path.absolute()
+        )
+
+
 def _read(path: Path, layer: str | None) -> "GeoDataFrame":
     import geopandas
     import pyogrio
@@ -48,18 +88,18 @@ def _read(path: Path, layer: str | None) -> "GeoDataFrame":
         ".kml",
     ):
         raise SkytallyError(f"{path} is over 2 GiB, the limit for text formats. Use GeoPackage.")
-    if path.suffix.lower() == ".parquet":
+    if path.suffix.lower().endswith("parquet"):
         import pyarrow.parquet
 
         _check_count(path, pyarrow.parquet.read_metadata(path).num_rows)
         return geopandas.read_parquet(path.absolute())
-    with _offline():
-        layers = [name for name, shape in pyogrio.list_layers(path.absolute()) if shape]
+    with _offline(), _plainly_named(path) as source:
+        layers = [name for name, shape in pyogrio.list_layers(source) if shape]
         if layer not in layers and (layer or len(layers) != 1):
             raise SeveralLayers(path, layers)
         layer = layer or layers[0]
-        _check_count(path, pyogrio.read_info(path.absolute(), layer)["features"])
-        frame = pyogrio.read_dataframe(path.absolute(), layer, force_2d=True)
+        _check_count(path, pyogrio.read_info(source, layer)["features"])
+        frame = pyogrio.read_dataframe(source, layer, force_2d=True)
     if path.suffix.lower() in (".geojson", ".json"):
         # GDAL passes over a malformed feature without a word.
         listed = msgspec.json.decode(
@@ -93,7 +133,13 @@ def read_in_pixels(path: Path, placement: Placement, layer: str | None = None) -
         frame = _read(path, layer)
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (RuntimeError, ValueError, msgspec.DecodeError, shapely.errors.ShapelyError) as error:
+    except (
+        RuntimeError,
+        ValueError,
+        zipfile.BadZipFile,
+        msgspec.DecodeError,
+        shapely.errors.ShapelyError,
+    ) as error:
         cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
         raise SkytallyError(f"{path} is not a readable vector file: {cause}.") from error
 
@@ -107,12 +153,39 @@ def read_in_pixels(path: Path, placement: Placement, layer: str | None = None) -
         )
     crs = frame.crs.to_wkt() if mapped else None
     shapes = frame.geometry.to_numpy()
-    if mapped:
+    far = np.zeros(len(shapes), bool)
+    if crs:
+        shapes, far = _near_scene(shapes, placement, crs, frame.crs.is_geographic)
         # A long edge that is straight in one CRS is bent in another.
         shapes = shapely.segmentize(shapes, 0.01 if frame.crs.is_geographic else 1000)
     with np.errstate(invalid="ignore"):
         shapes = shapely.transform(shapes, lambda points: _finite(placement.to_pixels(points, crs)))
+    shapes[far] = shapely.box(-2e9, -2e9, -1e9, -1e9)
     return frame.set_crs(None, allow_override=True).set_geometry(list(shapes))
+
+
+def _near_scene(
+    shapes: np.ndarray, placement: Placement, crs: str, is_lonlat: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cuts polygons to the scene's surroundings, beyond which its CRS folds the world over.
+
+    Also tells which of them lie wholly beyond.
+    """
+    corners = placement.to_map(
+        np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 2 * placement.centre, crs
+    )
+    if not np.isfinite(corners).all():
+        return shapes, np.ones(len(shapes), bool)
+    if is_lonlat:
+        corners[:, 0] = np.unwrap(corners[:, 0], period=360)
+    reach = np.ptp(corners, axis=0) + (1 if is_lonlat else 100_000)
+    bounds = np.concatenate([corners.min(axis=0) - reach, corners.max(axis=0) + reach])
+    turns = (-360, 0, 360) if is_lonlat else (0,)
+    near = shapely.union_all([shapely.box(*(bounds + np.array([t, 0, t, 0]))) for t in turns])
+    shapely.prepare(near)
+    shapes, reaching = shapes.copy(), (shapely.area(shapes) > 0) & ~shapely.covers(near, shapes)
+    shapes[reaching] = shapely.make_valid(shapes[reaching], method="structure") & near
+    return shapes, reaching & (shapely.area(shapes) == 0)
 
 
 def _finite(points: np.ndarray) -> np.ndarray:

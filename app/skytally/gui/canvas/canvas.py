@@ -57,6 +57,7 @@ class Canvas(pg.GraphicsView):
             self._box.addItem(layer, ignoreBounds=True)
         self._pan_from: Floats | None = None
         self._space_held, self._fitted = False, True
+        self._checking_zoom = 0.0
         self._ground_source: object = None
         self._unsearched, self._area = QPainterPath(), QPainterPath()
         self._reader = QTimer(self, singleShot=True, interval=30)
@@ -99,6 +100,21 @@ class Canvas(pg.GraphicsView):
     def fit_scene(self) -> None:
         self.fit(self.session.scene.extent)
         self._fitted = True
+
+    def shows_closely(self, bounds: Bounds) -> bool:
+        """Whether someone could vouch for this ground: in sight, large, and with all its boxes."""
+        cell = shapely.box(*bounds)
+        seen = cell & shapely.box(*self.view.bounds)
+        close = self._zoom >= self._checking_zoom * 0.6
+        return bool(seen.area and close and not self.session.hidden_classes)
+
+    def show_for_checking(self, bounds: Bounds, share: float) -> None:
+        self.session.hidden_classes.clear()
+        self.session.refresh()
+        self.session.select([])
+        self.fit(bounds, share)
+        self._checking_zoom = self._zoom
+        self.setFocus()
 
     def zoom_by(self, factor: float, about: Floats | None = None) -> None:
         about, zoom = self._centre if about is None else about, self._allowed(self._zoom * factor)

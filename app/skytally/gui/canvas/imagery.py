@@ -169,7 +169,7 @@ class Imagery(QObject):
             return source is self._source and not self._closed
 
         if source.is_missing:
-            show(scene.extent, scene.sketch(SKETCH_SIDE))
+            show(scene.extent, scene.sketch(SKETCH_SIDE, SKETCH_SIDE))
             with closing(source.build()) as parts:
                 if not all(show(bounds, _thinned(patch)) for bounds, patch in parts):
                     return []

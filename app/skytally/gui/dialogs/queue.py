@@ -1,5 +1,6 @@
 """The queue: a folder of scenes, searched one after another."""
 
+import html
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QPushButton,
+    QStyle,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
@@ -30,7 +32,9 @@ from skytally.files import make_folder
 from skytally.gui.background import Worker
 from skytally.gui.dialogs.questions import last_folder
 from skytally.gui.widgets import Notice, describe, plain_label, without_flags
-from skytally.words import tally
+from skytally.words import plural, tally
+
+_FAILED = "Failed. "
 
 
 class QueueDialog(QDialog):
@@ -41,7 +45,7 @@ class QueueDialog(QDialog):
         self.setWindowTitle("Detect on a folder")
         self._settings, self._models, self.worker = settings, list_models()[0], Worker(self)
         self._paths: list[tuple[Path, Path]] = []
-        self._stopping = False
+        self._stopping, self._failures = False, 0
         self.scenes_edit, self.results_edit = (
             QLineEdit(),
             QLineEdit(placeholderText="A folder named results, among the scenes"),
@@ -115,6 +119,7 @@ class QueueDialog(QDialog):
             self.notice.say(str(error))
             return
         self.notice.say()
+        self._failures = 0
         self.list.clear()
         self.list.addTopLevelItems([QTreeWidgetItem([scene.name, "Waiting"]) for scene in scenes])
         self.start_button.setText("Stop")
@@ -135,7 +140,7 @@ class QueueDialog(QDialog):
                     else self._detect(batch, row, scene, target),
                 )
             except SkytallyError as error:
-                self._report(row, describe(error).replace(str(scene), "It"))
+                self._report(row, _FAILED + describe(error).replace(str(scene), "It"))
 
     def _detect(self, batch: Batch, row: int, scene: Path, target: Path) -> str:
         remarks = []
@@ -158,11 +163,20 @@ class QueueDialog(QDialog):
     def _show(self, row: int, text: str) -> None:
         if item := self.list.topLevelItem(row):
             item.setText(1, text)
+            item.setToolTip(1, f"<p>{html.escape(text)}</p>")
+            if text.startswith(_FAILED):
+                self._failures += 1
+                item.setIcon(
+                    0, self.style().standardIcon(QStyle.StandardPixmap.SP_MessageBoxWarning)
+                )
             self.list.resizeColumnToContents(1)
 
     def _ended(self, error: Exception | None) -> None:
         self.start_button.setText("Start")
-        self.notice.say(describe(error) if error else None)
+        self.notice.say(
+            describe(error) if error else None,
+            f"{plural(self._failures, 'scene')} failed." * bool(self._failures),
+        )
 
     def _open(self, item: QTreeWidgetItem) -> None:
         target = self._paths[self.list.indexOfTopLevelItem(item)][1]

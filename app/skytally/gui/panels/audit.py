@@ -1,14 +1,14 @@
 """The audit: correct cells drawn at random, and read the estimate."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
-from skytally.analysis.audit import ADVISED_CELLS, Audit, Estimate
+from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS, STALE, Audit, Estimate
 from skytally.geometry.tiling import Rect
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.panels.grid import Grid
-from skytally.gui.widgets import confirm, plain_label, to_rect
+from skytally.gui.widgets import confirm, plain_label
 
 _INTRODUCTION = (
     "Correct cells that are drawn at random, and get the true count with a 95% interval."
@@ -17,6 +17,8 @@ _INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in 
 
 
 class AuditPanel(QWidget):
+    asked = Signal(str)  # the text of a command
+
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
@@ -43,8 +45,8 @@ class AuditPanel(QWidget):
         self.timer = QTimer(self, singleShot=True, interval=100)
         self.timer.timeout.connect(self._refresh)
         self._session.changed.connect(self.timer.start)
-        self.next_button.clicked.connect(self.advance)
-        self.restart_button.clicked.connect(self.restart)
+        self.next_button.clicked.connect(lambda: self.asked.emit("Audit: next cell"))
+        self.restart_button.clicked.connect(lambda: self.asked.emit("Audit: draw new cells…"))
         self.use_button.clicked.connect(self._use_suggestions)
 
     def advance(self) -> None:
@@ -52,20 +54,11 @@ class AuditPanel(QWidget):
         cell = self._audit.next_cell
         if self._audit.plan is None:
             self._session.edit(lambda _: self._audit.start())
-        elif (
-            cell
-            and cell == self._shown_cell
-            and not self._session.hidden_classes
-            and to_rect(self._canvas.view.bounds).intersects(to_rect(cell))
-        ):
+        elif cell and cell == self._shown_cell and self._canvas.shows_closely(cell):
             self._session.edit(lambda _: self._audit.finish_cell())
         self._shown_cell = self._audit.next_cell
         if self._shown_cell:
-            self._session.hidden_classes.clear()  # nobody vouches for boxes that they cannot see
-            self._session.refresh()
-            self._session.select([])
-            self._canvas.fit(self._shown_cell, 0.7)
-            self._canvas.setFocus()
+            self._canvas.show_for_checking(self._shown_cell, 0.7)
         self._refresh()
 
     def restart(self) -> None:
@@ -97,7 +90,9 @@ class AuditPanel(QWidget):
         plan, cell = self._audit.plan, self._audit.next_cell
         at_work = cell is not None and cell == self._shown_cell
         self._estimates = self._audit.estimates()
-        self.advice.setText(_INSTRUCTION if at_work else _INTRODUCTION)
+        self.advice.setText(
+            STALE if self._audit.is_stale else _INSTRUCTION if at_work else _INTRODUCTION
+        )
         label = (
             "The cell is right, go to the next"
             if at_work
@@ -107,9 +102,12 @@ class AuditPanel(QWidget):
         )
         self.next_button.setText(f"{label} (J)")
         self.next_button.setEnabled(plan is None or cell is not None)
+        soon = "" if self._estimates else f" Estimates show from {FEWEST_CELLS}."
         advised = min(ADVISED_CELLS, len(plan.cells)) if plan else 0
         self.progress.setText(
-            f"{plan.done} of {sum(plan.sizes):,} cells done; {advised} are advised." if plan else ""
+            f"{plan.done} of {sum(plan.sizes):,} cells done; {advised} are advised.{soon}"
+            if plan
+            else ""
         )
         texts = {name: estimate.texts() for name, estimate in self._estimates.items()}
         self.counts.show_texts(

@@ -24,11 +24,12 @@ from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.swipe import Swipe
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
 from skytally.gui.panels.listing import IdModel, Index
-from skytally.gui.widgets import Notice, plain_label
+from skytally.gui.widgets import Notice, describe, plain_label, swatch
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
 
 MOST_LISTED = 20_000
+_INVITATION = "Compare this project with one of an earlier date."
 
 
 class PairDelegate(QStyledItemDelegate):
@@ -67,7 +68,7 @@ class ChangePanel(QWidget):
         self.swipe: Swipe | None = None
         self._compared_version = -1
         self.summary, self.notice = (
-            plain_label("Compare this project with one of an earlier date."),
+            plain_label(_INVITATION),
             Notice(),
         )
         self.slider = QSlider(Qt.Orientation.Horizontal)
@@ -82,12 +83,15 @@ class ChangePanel(QWidget):
         self.view.setModel(self.model)
         self.view.setSelectionMode(self.view.SelectionMode.ExtendedSelection)
         choose, export = QPushButton("Earlier date…"), QPushButton("Export…")
+        measure, stop = QPushButton("Measure"), QPushButton("Stop")
         self._controls: list[QWidget] = [
             plain_label("Swipe"),
             self.slider,
             plain_label("Offset"),
             *self.offsets,
+            measure,
             export,
+            stop,
         ]
 
         top, second, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
@@ -96,7 +100,13 @@ class ChangePanel(QWidget):
             top.addWidget(widget, widget is self.slider)
             widget.setEnabled(False)
         second.addWidget(self.summary, 1)
-        second.addWidget(plain_label("A confirms; X says that nothing changed.", quiet=True))
+        for change, colour in COLOURS.items():
+            second.addWidget(key := plain_label())
+            key.setPixmap(swatch(colour).pixmap(10, 10))
+            second.addWidget(plain_label(change, quiet=True))
+        self.view.setToolTip(
+            "A confirms a change, X says that nothing changed, and U takes either back"
+        )
         layout.addLayout(top)
         layout.addLayout(second)
         layout.addWidget(self.notice)
@@ -114,9 +124,12 @@ class ChangePanel(QWidget):
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
         choose.clicked.connect(lambda: self.asked.emit("Compare with an earlier date…"))
         export.clicked.connect(lambda: self.asked.emit("Export the changes…"))
+        measure.clicked.connect(self._remeasure)
+        stop.clicked.connect(lambda: self.asked.emit("Stop comparing"))
         canvas.settled.connect(self._follow)
 
-    def compare_with(self, path: Path) -> None:
+    def compare_with(self, path: Path, chosen: bool = True) -> None:
+        """Without `chosen`, it is only the saved comparison coming back."""
         project = self._session.project
 
         def work() -> tuple[Comparison, Scene]:
@@ -126,15 +139,22 @@ class ChangePanel(QWidget):
                 return Comparison(before, project), before.open_scene()
 
         self.summary.setText("Measuring the offset between the dates…")
-        self._worker.submit(work, self._begin, self._failed)
+        self._worker.submit(work, partial(self._begin, chosen), partial(self._failed, chosen))
+
+    @property
+    def is_in_front(self) -> bool:
+        """Whether the map shows changes, so that the verdict keys mean them."""
+        return self.swipe is not None and self.isVisible()
 
     def put_divider(self, share: float) -> None:
         self.slider.setValue(round(share * self.slider.maximum()))
 
-    def decide(self, is_real: bool) -> None:
+    def decide(self, is_real: bool | None) -> None:
         """On the selected pairs, and then on to the next."""
         places = [index.row() for index in self.view.selectedIndexes()]
-        if self.swipe and places:
+        if not places:
+            self._session.said.emit("Select a pair in the Changes panel first.")
+        elif self.swipe:
             comparison = self.swipe.comparison
             self._session.edit(
                 lambda _: comparison.review(self.model.ids[places].tolist(), is_real)
@@ -146,20 +166,33 @@ class ChangePanel(QWidget):
             )
 
     def showEvent(self, _: QShowEvent) -> None:
-        if self.swipe:
-            self._lay_over_map(self.swipe)
-            self._compare_again()
-        elif not self._worker.busy and (path := saved_earlier_date(self._session.project)):
-            self.compare_with(path)
+        self._compared_version = -1
+        self._lay_over_map(self.swipe)
+        self._compare_again()
 
     def hideEvent(self, _: QHideEvent) -> None:
         self._lay_over_map(None)
 
-    def _failed(self, error: Exception) -> None:
-        self.summary.setText("")
-        self._session.failed.emit(error)
+    def _failed(self, chosen: bool, error: Exception) -> None:
+        if self.swipe:
+            self._show(self.swipe.comparison)
+        else:
+            self.summary.setText(_INVITATION)
+        if chosen:
+            self._session.failed.emit(error)
+        else:
+            self.notice.say(describe(error))
 
-    def _begin(self, result: tuple[Comparison, Scene]) -> None:
+    def _clear(self) -> None:
+        self.swipe = None
+        self.model.set_ids(self.model.ids[:0])
+        self._lay_over_map(None)
+        self.summary.setText(_INVITATION)
+        self.notice.say()
+        for widget in self._controls:
+            widget.setEnabled(False)
+
+    def _begin(self, chosen: bool, result: tuple[Comparison, Scene]) -> None:
         comparison, scene = result
         self._session.keep_open(scene)
         self.swipe = Swipe(Imagery(self._session, scene), comparison)
@@ -167,14 +200,18 @@ class ChangePanel(QWidget):
         self.view.setItemDelegate(PairDelegate(self, self.swipe, self._canvas))
         for widget in self._controls:
             widget.setEnabled(True)
-        self._session.edit(lambda _: comparison.save())
-        self._session.select([])
+        if chosen:
+            self._session.edit(lambda _: comparison.save())
         self._show(comparison)
         self._lay_over_map(self.swipe if self.isVisible() else None)
         self._slide()
-        self.view.setFocus()
+        if chosen:
+            self.view.setFocus()
 
     def _lay_over_map(self, swipe: Swipe | None) -> None:
+        if swipe:
+            self._session.select([])
+            self._session.said.emit("A confirms the selected change; X says that nothing changed.")
         self._canvas.set_overlay("swipe", swipe)
         self._follow()
 
@@ -196,17 +233,29 @@ class ChangePanel(QWidget):
             )
 
     def _nudged(self, comparison: Comparison) -> None:
-        if comparison.offset == (self.offsets[0].value(), self.offsets[1].value()):
-            self._session.edit(lambda _: comparison.save())
+        if self.swipe and not self._worker.busy:  # or a later nudge is on its way
+            self._session.edit(lambda _: comparison.save("Offset"))
             self._show(comparison)
 
+    def _remeasure(self) -> None:
+        self._worker.replace(partial(self.comparer(), remeasure=True), self._nudged)
+
     def _compare_again(self) -> None:
-        if (
-            self.swipe
-            and self.isVisible()
-            and self._session.project.ledger.version != self._compared_version
-        ):
-            self._worker.replace(self.comparer(), self._show)
+        """Follows the project, which an undo can turn to another date or to none."""
+        project = self._session.project
+        if not self.isVisible() or project.ledger.version == self._compared_version:
+            return
+        if self._worker.busy:
+            self.timer.start()
+            return
+        self._compared_version, path = project.ledger.version, saved_earlier_date(project)
+        shown = self.swipe.comparison.before.path if self.swipe else None
+        if path and shown and path.resolve() == shown.resolve():
+            self._worker.submit(self.comparer(), self._show)
+            return
+        self._clear()
+        if path:
+            self.compare_with(path, chosen=False)
 
     def comparer(self) -> partial[Comparison]:
         """The comparison as things now stand, to be made in any thread."""
@@ -215,8 +264,8 @@ class ChangePanel(QWidget):
         return partial(Comparison, self.swipe.comparison.before, self._session.project)
 
     def _show(self, comparison: Comparison) -> None:
-        assert self.swipe is not None
-        self._compared_version = self._session.project.ledger.version
+        if self.swipe is None:
+            return
         self.swipe.show(comparison)
         if not np.array_equal(self.model.ids, comparison.doubtful[:MOST_LISTED]):
             self.swipe.selected = []

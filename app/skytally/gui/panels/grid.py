@@ -38,7 +38,7 @@ class _Texts(QAbstractTableModel):
 
 
 class Grid(QTableView):
-    def __init__(self) -> None:
+    def __init__(self, narrowest: int = 40) -> None:
         super().__init__(showGrid=False, wordWrap=False)
         self.texts = _Texts(self)
         self.setModel(self.texts)
@@ -49,6 +49,7 @@ class Grid(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setResizeContentsPrecision(30)
+        self.horizontalHeader().setMinimumSectionSize(narrowest)
 
     def show_texts(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         same_shape = (len(headings), len(rows)) == (len(self.texts.headings), len(self.texts.rows))

@@ -61,6 +61,8 @@ class Overview(QWidget):
 
 
 class SweepPanel(QWidget):
+    asked = Signal(str)  # the text of a command
+
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
@@ -84,7 +86,7 @@ class SweepPanel(QWidget):
         layout.addLayout(buttons)
         layout.addWidget(self.overview, 1)
 
-        self.check_button.clicked.connect(self.check)
+        self.check_button.clicked.connect(lambda: self.asked.emit("Cell checked, go to the next"))
         self.uncheck_button.clicked.connect(self.uncheck)
         previous.clicked.connect(lambda: self.step(-1))
         following.clicked.connect(lambda: self.step(1))
@@ -99,7 +101,7 @@ class SweepPanel(QWidget):
         """Mark the cell in view, if there is one, and go to the next that is not marked."""
         order, cell = self._cells_to_sweep(), self.current
         if cell is not None:
-            if not self._in_view(cell):
+            if not self._canvas.shows_closely(self._cells[cell]):
                 self._go(cell)  # nobody vouches for ground that they cannot see
                 return
             self._session.edit(lambda project: project.mark_checked([cell]))
@@ -129,9 +131,6 @@ class SweepPanel(QWidget):
     def hideEvent(self, _: QHideEvent) -> None:
         self._canvas.outline_cell(self, None)
 
-    def _in_view(self, cell: int) -> bool:
-        return to_rect(self._canvas.view.bounds).intersects(to_rect(self._cells[cell]))
-
     def _pick(self, point: np.ndarray) -> None:
         bounds = np.array(self._cells)
         for cell in np.flatnonzero(
@@ -147,8 +146,7 @@ class SweepPanel(QWidget):
                 np.reshape(self._cells[cell], (2, 2)).mean(axis=0),
                 self._session.project.scene.cell / 2,
             )
-            self._canvas.fit((*(middle - reach), *(middle + reach)))
-            self._canvas.setFocus()
+            self._canvas.show_for_checking((*(middle - reach), *(middle + reach)), 0.96)
         self._refresh()
 
     def _cells_to_sweep(self) -> list[int]:

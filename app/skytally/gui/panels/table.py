@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -104,6 +104,8 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class TablePanel(QWidget):
+    done_typing = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._worker = session, session.new_worker()
@@ -153,6 +155,7 @@ class TablePanel(QWidget):
             header.sortIndicatorChanged,
         ):
             signal.connect(self._soon)
+        self.search.returnPressed.connect(self._select_found)
         self.view.doubleClicked.connect(lambda: session.wants_to_show.emit(session.selection))
 
     def showEvent(self, _: QShowEvent) -> None:
@@ -162,6 +165,12 @@ class TablePanel(QWidget):
         """The object after the selection, if the user is working down the table."""
         row, ids = self._link.row_in_hand(), self.model.ids
         return None if row is None or row + 1 == len(ids) else int(ids[row + 1])
+
+    def _select_found(self) -> None:
+        ids = self.model.ids[self._session.shown[self.model.ids]]
+        self._session.select(np.sort(ids))
+        self._session.wants_to_show.emit(ids)
+        self.done_typing.emit()
 
     def _soon(self) -> None:
         if not self.timer.isActive():

@@ -53,13 +53,14 @@ class ThresholdSlider(QAbstractSlider):
             painter.drawEllipse(QPointF(x, base - 1), 3.5, 3.5)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.setSliderDown(True)
-        self.mouseMoveEvent(event)
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.setSliderDown(True)
+            self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.setSliderPosition(
-            round(100 * (event.position().x() - _INSET) / (self.x_of(1) - _INSET))
-        )
+        if self.isSliderDown():
+            share = (event.position().x() - _INSET) / (self.x_of(1) - _INSET)
+            self.setSliderPosition(round(100 * share))
 
     def mouseReleaseEvent(self, _: QMouseEvent) -> None:
         self.setSliderDown(False)

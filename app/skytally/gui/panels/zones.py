@@ -23,7 +23,7 @@ class ZonePanel(QWidget):
         self._worker = self._session.new_worker()
         self._counts: ZoneCounts | None = None
         self._numbers: list[int] = []
-        self.grid, self.band_box = Grid(), QComboBox()
+        self.grid, self.band_box = Grid(narrowest=95), QComboBox()
         self.band_box.addItems(
             ["Any length", *(f"{band} m" for band in length_bands(LENGTHS_M)[:-1])]
         )

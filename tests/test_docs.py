@@ -1,0 +1,40 @@
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import geopandas
+import shapely
+
+from skytally.folders import SAMPLE
+
+ROOT = Path(__file__).parents[1]
+
+
+def block(page, language):
+    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)[1]
+
+
+def test_the_manuals_commands_and_python_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SAMPLE, "scene.tif")
+    geopandas.GeoSeries([shapely.box(-115.24, 36.13, -115.232, 36.15)], crs=4326).to_file(
+        "zones.geojson"
+    )
+    for line in block("command-line.md", "sh").splitlines():
+        assert cli(*shlex.split(line)[1:])[0] == 0, line
+    names = {}
+    exec(block("python.md", "python"), names)
+    assert names["counts"]["count"].sum() == len(geopandas.read_file("corrected.gpkg")) > 10
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+                assert anchor in [
+                    re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings
+                ]
