@@ -24,7 +24,9 @@ COMMAND = [sys.executable, "-m", "skytally"]
 
 
 def time_commands(scene: Path, folder: Path) -> None:
-    first, second, zones = folder / "a.skytally", folder / "b.skytally", folder / "zones.gpkg"
+    first = folder / "a.skytally"
+    second = folder / "b.skytally"
+    zones = folder / "zones.gpkg"
     for path in (first, second):
         make_project(scene, path, 100_000)
     with rasterio.open(scene) as dataset:

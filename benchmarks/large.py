@@ -13,8 +13,6 @@ if __name__ == "__main__":
             took, memory = process(
                 [sys.executable, "-m", "skytally", "detect", scene, "-o", folder]
             )
-            rate, layout = (
-                1000 * took / (dataset.width * dataset.height / 1e6),
-                dataset.block_shapes[0],
-            )
+            rate = 1000 * took / (dataset.width * dataset.height / 1e6)
+            layout = dataset.block_shapes[0]
         print(f"{Path(scene).name} {layout}: {took:.1f} s, {rate:.1f} ms/MP, {memory:.0f} MiB")

@@ -39,7 +39,9 @@ def main(scene: Path, objects: int, folder: Path) -> None:
 
     print(f"{objects:,} objects: open and paint {seconds(open_and_paint):.2f} s")
     work = window.workspace
-    session, canvas, slider = work.session, work.canvas, work.classes.rows["ship"].slider
+    session = work.session
+    canvas = work.canvas
+    slider = work.classes.rows["ship"].slider
     turns = count()
 
     def on_screen(name: str, act) -> None:

@@ -7,7 +7,7 @@ import shapely
 
 from skytally import Project, SkytallyError
 from skytally.project.importing import ClassFieldUnclear
-from skytally.raster import vectors
+from skytally.raster import vector_files
 from synthetic import UTM, corners_of, paint, record, save
 
 HULLS = [shapely.box(500010 + 30 * i, 3999950, 500030 + 30 * i, 3999955) for i in range(3)]
@@ -104,7 +104,7 @@ def test_ambiguous_files_name_the_cause(scene, tmp_path, monkeypatch):
     for layer in ("north", "south"):
         write(tmp_path / "a.gpkg", layer=layer)
     assert "north, south" in cause(tmp_path / "a.gpkg")
-    monkeypatch.setattr(vectors, "MAX_FEATURES", 2)
+    monkeypatch.setattr(vector_files, "MAX_FEATURES", 2)
     assert "limit" in cause(tmp_path / "a.gpkg", layer="north")
 
 

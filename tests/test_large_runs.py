@@ -32,10 +32,7 @@ def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after, cause):
 
     with Scene(path) as scene:
         make = lambda: Pipeline(scene, model(coarse_pass=True), device=ShortSighted())  # noqa: E731
-        with (
-            Project.create(scene, tmp_path / "a.skytally") as project,
-            pytest.raises(cause),
-        ):
+        with Project.create(scene, tmp_path / "a.skytally") as project, pytest.raises(cause):
             project.record(make(), interrupt)
         with Project.open(project.path) as project:
             assert project.caveats()

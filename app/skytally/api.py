@@ -29,13 +29,9 @@ Thresholds = float | Mapping[str, float] | None
 
 def spell_out(threshold: Thresholds, classes: Sequence[str]) -> dict[str, float]:
     """One value for all classes, or values by class, where `*` stands for the rest."""
-    given = (
-        dict(threshold)
-        if isinstance(threshold, Mapping)
-        else {}
-        if threshold is None
-        else {ALL_CLASSES: threshold}
-    )
+    if threshold is None:
+        return {}
+    given = dict(threshold) if isinstance(threshold, Mapping) else {ALL_CLASSES: threshold}
     if unknown := set(given) - {ALL_CLASSES, *classes}:
         raise SkytallyError(
             f"There is no class {min(unknown)!r}. Choose from: {', '.join(classes)}."

@@ -83,7 +83,9 @@ class Audit:
 
     def start(self, seed: int | None = None) -> None:
         """Draw the cells, over the ground that has been surveyed. Any earlier audit is dropped."""
-        project, objects, ground = self._project, self._objects, self._project.surveyed()
+        project = self._project
+        objects = self._objects
+        ground = self._project.surveyed()
         if not ground.area:
             raise SkytallyError("Nothing has been searched yet, so there is nothing to audit.")
         size, extent = project.placement.pixel_size, coverage.extent(project.placement)
@@ -176,10 +178,8 @@ class Audit:
         classes, found_as = self._objects.classes[ids], rows["origin_class"].astype(np.intp)
         is_right = is_true & (classes == found_as)
         # A box drawn over a candidate that the threshold hid shows that candidate to be right.
-        drawn, hidden = (
-            np.flatnonzero(is_true & np.isnan(rows["score"])),
-            np.flatnonzero(~is_true & ~rows["rejected"].astype(bool)),
-        )
+        drawn = np.flatnonzero(is_true & np.isnan(rows["score"]))
+        hidden = np.flatnonzero(~is_true & ~rows["rejected"].astype(bool))
         over, under = one_to_one(
             *twins(rows["corners"][drawn], classes[drawn], rows["corners"][hidden], classes[hidden])
         )

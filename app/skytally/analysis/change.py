@@ -1,7 +1,7 @@
 """What changed: the objects of two dates, matched one to one."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,11 @@ import shapely
 from msgspec import structs
 
 from skytally.analysis.alignment import USUAL_OFFSET_M, Alignment, measure_offset
+from skytally.analysis.matching import Date, match, read_date
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
 from skytally.export.sheet import Sheet, Texts
-from skytally.geometry.boxes import Flags, Floats, Indices, areas, to_boxes
-from skytally.geometry.overlap import near_pairs, one_to_one, shared_areas
+from skytally.geometry.boxes import Indices
 from skytally.project.ledger import Change
 from skytally.project.project import Project
 from skytally.project.records import Pairing, RecordChanges
@@ -29,53 +29,7 @@ COLOURS = {
     "gone": "#ff6e3a",
     "unobserved": "#b9a3ff",
 }
-NEARLY = 0.4  # of the threshold: a candidate that scores this much is the object, seen poorly
-SLACK_M = 1.3  # what is left of the offset; well under the 2.4 m between parked cars
 EDGE_M = 1.5
-
-
-@dataclass(frozen=True)
-class _Date:
-    """A date's objects and near misses, in the later scene's pixels."""
-
-    ids: Indices
-    corners: Floats
-    names: Texts
-    counted: Flags
-
-
-def _date(project: Project) -> _Date:
-    objects = project.ledger.objects
-    ids = np.flatnonzero(objects.ranks >= NEARLY * project.limits().take(objects.classes))
-    names = np.array(project.class_table, dtype=object)[objects.classes[ids]]
-    return _Date(ids, objects.rows["corners"][ids], names, project.counted()[ids])
-
-
-def _match(first: _Date, second: _Date, metres: Floats) -> tuple[Indices, Indices]:
-    """Pairs that both count are matched first, and then those where one only nearly does."""
-    shapes = first.corners * metres, second.corners * metres
-    centres = [corners.mean(axis=1) for corners in shapes]
-    widths = to_boxes(shapes[0])[:, 3]
-    grown = (
-        centres[0][:, None]
-        + (shapes[0] - centres[0][:, None]) * (1 + SLACK_M / widths.clip(0.1))[:, None, None]
-    )
-    left, right = near_pairs(grown, shapes[1])
-    sizes = np.stack([areas(shapes[0])[left], areas(shapes[1])[right]])
-    shared = shared_areas(shapes[0][left], shapes[1][right])
-    iou, apart = (
-        shared / (sizes.sum(axis=0) - shared),
-        np.hypot(*(centres[0][left] - centres[1][right]).T),
-    )
-    close = (apart < np.maximum(SLACK_M, 0.3 * widths[left])) & (
-        sizes.max(axis=0) < 2.5 * sizes.min(axis=0)
-    )
-    # A van can be small on one date and large on the other, so a close fit needs no common class.
-    fits = (iou > 0.5) | ((first.names[left] == second.names[right]) & (close | (iou > 0.3)))
-    sure = first.counted[left].astype(int) + second.counted[right]
-    order = np.lexsort((apart, -sure))
-    order = order[(fits & (sure > 0))[order]]
-    return one_to_one(left[order], right[order])
 
 
 class Comparison:
@@ -122,10 +76,10 @@ class Comparison:
         return offset or (0.0, 0.0)
 
     def _classify(self) -> None:
-        first, second = _date(self.before), _date(self.after)
+        first, second = read_date(self.before), read_date(self.after)
         first = replace(first, corners=self.alignment.to_after(first.corners))
         metres = np.hypot(*self.after.placement.steps.T)
-        left, right = _match(first, second, metres)
+        left, right = match(first, second, metres)
         gone, new = (
             np.setdiff1d(np.flatnonzero(date.counted), paired)
             for date, paired in ((first, left), (second, right))
@@ -135,7 +89,7 @@ class Comparison:
         seen_twice = seen_twice.buffer(-EDGE_M / metres.mean(), join_style="mitre")
         shapely.prepare(seen_twice)
 
-        def label(date: _Date, rows: Indices, other: Project, change: str) -> Texts:
+        def label(date: Date, rows: Indices, other: Project, change: str) -> Texts:
             observed = shapely.covers(seen_twice, shapely.polygons(date.corners[rows]))
             observed &= np.isin(date.names[rows], other.searched_classes())
             return np.where(observed, change, "unobserved").astype(object)

@@ -10,11 +10,9 @@ from skytally.export.sheet import Sheet
 def _symbol(index: int, colour: str, points: bool) -> str:
     rgba = ",".join(str(int(colour[start : start + 2], 16)) for start in (1, 3, 5)) + ",255"
     if points:
-        kind, layer, options = (
-            "marker",
-            "SimpleMarker",
-            {"name": "circle", "color": rgba, "size": "2"},
-        )
+        kind = "marker"
+        layer = "SimpleMarker"
+        options = {"name": "circle", "color": rgba, "size": "2"}
     else:
         kind, layer = "fill", "SimpleFill"
         options = {"style": "no", "outline_color": rgba, "outline_width": "0.5"}

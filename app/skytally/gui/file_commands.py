@@ -27,7 +27,7 @@ from skytally.project.drafts import discard_draft, is_draft
 from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
-from skytally.raster import vectors
+from skytally.raster import vector_files, vectors
 
 if TYPE_CHECKING:
     from skytally.gui.workspace import Workspace
@@ -47,7 +47,9 @@ def _write(export: Export, sheet: Sheet) -> list[str]:
 
 class FileCommands:
     def __init__(self, workspace: "Workspace", window: QWidget, settings: QSettings) -> None:
-        self._workspace, self._window, self._settings = workspace, window, settings
+        self._workspace = workspace
+        self._window = window
+        self._settings = settings
         self._session = workspace.session
         self.worker = self._session.new_worker()
 
@@ -150,7 +152,7 @@ class FileCommands:
 
     def import_boxes(self) -> None:
         if path := ask_for_file(
-            self._window, self._settings, "Import boxes", "Vector files", vectors.SUFFIXES
+            self._window, self._settings, "Import boxes", "Vector files", vector_files.SUFFIXES
         ):
             self.read_boxes(path)
 
@@ -205,12 +207,12 @@ class FileCommands:
                 attempt(layer)
 
         if path := ask_for_file(
-            self._window, self._settings, title, "Vector files", vectors.SUFFIXES
+            self._window, self._settings, title, "Vector files", vector_files.SUFFIXES
         ):
             attempt(None)
 
     def _which_layer(self, error: Exception) -> str | None:
-        if isinstance(error, vectors.SeveralLayers) and error.choices:
+        if isinstance(error, vector_files.SeveralLayers) and error.choices:
             return ask_for_text(
                 self._window, "Layer", "Which layer?", choices=error.choices, free=False
             )

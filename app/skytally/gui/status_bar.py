@@ -30,12 +30,10 @@ class Readouts(QWidget):
     def __init__(self, canvas: Canvas, runner: Runner) -> None:
         super().__init__()
         self._session, self._runner = canvas.session, runner
-        self.progress, self.position, self.scene, self.device = (
-            QProgressBar(),
-            plain_label(),
-            plain_label(quiet=True),
-            plain_label(),
-        )
+        self.progress = QProgressBar()
+        self.position = plain_label()
+        self.scene = plain_label(quiet=True)
+        self.device = plain_label()
         self.progress.setFixedSize(190, self.fontMetrics().height() + 2)
         self.setMinimumHeight(self.progress.height())  # or the map jumps when a run starts
         self.scene.setMaximumWidth(330)

@@ -6,13 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import (
-    QApplication,
-    QMainWindow,
-    QMessageBox,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QVBoxLayout, QWidget
 
 from skytally.folders import SAMPLE, user_folder
 from skytally.gui.dialogs.questions import ask_for_file
@@ -26,7 +20,7 @@ from skytally.gui.workspace import Workspace
 from skytally.project.drafts import discard_draft, is_draft
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
-from skytally.raster import dataset, vectors
+from skytally.raster import dataset, vector_files
 from skytally.raster.scene import Scene
 
 RECENT_COUNT = 10
@@ -42,11 +36,9 @@ class MainWindow(QMainWindow):
         self.workspace: Workspace | None = None
         self.queue: QueueDialog | None = None
         self._detect_on: Path | None = None
-        self.opener, self.welcome, self.draft_bar = (
-            Opener(self, self.settings),
-            Welcome(),
-            DraftBar(),
-        )
+        self.opener = Opener(self, self.settings)
+        self.welcome = Welcome()
+        self.draft_bar = DraftBar()
         self.setCentralWidget(middle := QWidget())
         self._middle = QVBoxLayout(middle)
         self._middle.setContentsMargins(0, 0, 0, 0)
@@ -130,7 +122,7 @@ class MainWindow(QMainWindow):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         # Sidecars often come along, so take the first that is a scene or a project.
         path = next((p for p in paths if p.suffix.lower() in (*dataset.SUFFIXES, SUFFIX)), paths[0])
-        if self.workspace and path.suffix.lower() in vectors.SUFFIXES:
+        if self.workspace and path.suffix.lower() in vector_files.SUFFIXES:
             self.workspace.files.read_boxes(path)
         else:
             self.open_path(path)
@@ -201,11 +193,8 @@ class MainWindow(QMainWindow):
             menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
 
     def _opened(self, project: Project, scene: Scene, path: Path) -> None:
-        left_unsaved = (
-            self.workspace
-            and is_draft(self.workspace.session.project.path)
-            and self.workspace.session.project.has_edits
-        )
+        former = self.workspace.session.project if self.workspace else None
+        left_unsaved = former and is_draft(former.path) and former.has_edits
         self._put_away()
         self._remember(path)
         self.workspace = workspace = Workspace(project, scene, self, self.settings)
@@ -233,14 +222,8 @@ class MainWindow(QMainWindow):
 
     def _set_title(self) -> None:
         path = self.workspace.session.project.path if self.workspace else None
-        name = (
-            ""
-            if path is None
-            else f"{path.stem} (unsaved) – "
-            if is_draft(path)
-            else f"{path.name} – "
-        )
-        self.setWindowTitle(f"{name}Skytally")
+        name = path and (f"{path.stem} (unsaved)" if is_draft(path) else path.name)
+        self.setWindowTitle(f"{name} – Skytally" if name else "Skytally")
 
     def _show_workspace(self) -> None:
         is_open = self.workspace is not None

@@ -52,17 +52,13 @@ class Workspace(QObject):
         self._window = window
         self.session = session = Session(project, scene, self)
         self.runner, self.canvas = Runner(session), Canvas(session)
-        self.inspector, self.readouts = (
-            Inspector(session, self.canvas),
-            Readouts(self.canvas, self.runner),
-        )
+        self.inspector = Inspector(session, self.canvas)
+        self.readouts = Readouts(self.canvas, self.runner)
         self.files, self.drawing_class = FileCommands(self, window, settings), ClassChoice(session)
         self.drawing_class.setToolTip("The class of the boxes that you draw")
-        self.zones, self.audit, self.changes = (
-            ZonePanel(self.canvas),
-            AuditPanel(self.canvas),
-            ChangePanel(self.canvas),
-        )
+        self.zones = ZonePanel(self.canvas)
+        self.audit = AuditPanel(self.canvas)
+        self.changes = ChangePanel(self.canvas)
         self.tools: dict[str, Tool] = {
             "select": SelectTool(self.canvas),
             "lasso": LassoTool(self.canvas),
@@ -79,10 +75,8 @@ class Workspace(QObject):
         self.canvas.use_tool(self.tools["select"])
         self.models, self.classes = ModelPanel(session, self.runner, settings), ClassPanel(session)
         self.table, self.gallery = TablePanel(session), GalleryPanel(session, self.canvas.imagery)
-        self.sweep, self.display = (
-            SweepPanel(self.canvas),
-            DisplayPanel(session, self.canvas.imagery),
-        )
+        self.sweep = SweepPanel(self.canvas)
+        self.display = DisplayPanel(session, self.canvas.imagery)
         self.panels: dict[str, QWidget] = {
             "Detect": _scrolling(self.models, self.classes),
             "Sweep": self.sweep,

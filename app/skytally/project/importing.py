@@ -15,7 +15,8 @@ from skytally.project.ledger import Change, Ledger
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.records import RecordChanges, Run
 from skytally.raster.placement import Placement
-from skytally.raster.vectors import MAX_FEATURES, read_in_pixels
+from skytally.raster.vector_files import MAX_FEATURES
+from skytally.raster.vectors import read_in_pixels
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -162,7 +163,9 @@ def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> C
 def _to_rows(boxes: Boxes, numbers: Indices) -> Rows:
     rows = np.zeros(len(numbers), ROW)
     rows["corners"] = rows["origin"] = boxes.corners
-    rows["score"], rows["class"], rows["origin_class"] = boxes.scores, numbers, numbers
+    rows["score"] = boxes.scores
+    rows["class"] = numbers
+    rows["origin_class"] = numbers
     rows["status"] = [_STATUSES.get(status, Status.ADDED) for status in boxes.statuses]
     rows["status"][(rows["status"] == Status.DETECTED) & np.isnan(boxes.scores)] = Status.ADDED
     rows["rejected"] = [status == "rejected" for status in boxes.statuses]

@@ -101,7 +101,9 @@ def _merge(
     rows = np.zeros(len(found), ROW)
     rows["corners"] = rows["origin"] = found.corners
     rows["class"] = rows["origin_class"] = found.classes
-    rows["score"], rows["run"], rows["status"] = found.scores, run, Status.DETECTED
+    rows["score"] = found.scores
+    rows["run"] = run
+    rows["status"] = Status.DETECTED
 
     gone = np.setdiff1d(np.concatenate([_superseded(objects, decided, visited, run), beaten]), ids)
     retired = table[gone]

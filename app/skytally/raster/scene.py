@@ -120,10 +120,8 @@ class Scene:
         # GDAL's own interpolation takes twenty times as long.
         source = enclosing(bounds).grown(1).clipped(self.extent)
         values, valid = self._read(source, source.width, source.height)
-        shift_x, shift_y = (
-            left - source.left + step_x / 2 - 0.5,
-            top - source.top + step_y / 2 - 0.5,
-        )
+        shift_x = left - source.left + step_x / 2 - 0.5
+        shift_y = top - source.top + step_y / 2 - 0.5
         matrix = np.array([[step_x, 0, shift_x], [0, step_y, shift_y]])
 
         def warp(plane: Values, method: int) -> Values:

@@ -20,7 +20,7 @@ from skytally.training.crops import Batch, Batches
 from skytally.training.metrics import ClassScore, mean_ap
 from skytally.training.pool import read_pictures
 from skytally.training.recipe import Recipe
-from skytally.training.trainer import Trainer, save_tensors
+from skytally.training.trainer import Trainer, freezing_step, save_tensors
 from skytally.training.validation import validate
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -47,7 +47,7 @@ def train(recipe: Recipe, data: Path, run: Path, device: torch.device) -> Iterat
             losses, scores = trainer.advance(batch), None
             if trainer.step % recipe.validate_every == 0 or trainer.step == recipe.steps:
                 scores = validate(trainer.average, held_out, list(recipe.classes))
-                _keep_if_best(trainer, scores, run)
+                _keep_if_best(trainer, recipe, scores, run)
             if scores is not None or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
                 trainer.save(run / CHECKPOINT)
                 saved_at = time.monotonic()
@@ -92,10 +92,14 @@ def _download(repository: str) -> str:
     return hf_hub_download(repository, "model.safetensors")
 
 
-def _keep_if_best(trainer: Trainer, scores: dict[str, ClassScore], run: Path) -> None:
+def _keep_if_best(
+    trainer: Trainer, recipe: Recipe, scores: dict[str, ClassScore], run: Path
+) -> None:
     log = run / LOG
     lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
-    if all(mean_ap(scores) >= json.loads(line)["mAP50"] for line in lines):
+    # Weights from before the statistics were frozen are stand-ins, and never rivals.
+    rivals = [entry for entry in map(json.loads, lines) if entry["step"] > freezing_step(recipe)]
+    if all(mean_ap(scores) >= entry["mAP50"] for entry in rivals):
         save_tensors(trainer.average.state_dict(), run / BEST)
     by_class = {name: round(score.ap50, 4) for name, score in scores.items()}
     with log.open("a", encoding="utf-8") as file:

@@ -26,6 +26,10 @@ def learning_rate(recipe: Recipe, step: int) -> float:
     return recipe.learning_rate * min(1.0, rising, falling)
 
 
+def freezing_step(recipe: Recipe) -> float:
+    return (1 - FROZEN_SHARE) * recipe.steps
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
@@ -77,7 +81,7 @@ class Trainer:
             twin.eval()
 
     def advance(self, batch: Batch) -> dict[str, float]:
-        if self.network.training and self.step >= (1 - FROZEN_SHARE) * self._recipe.steps:
+        if self.network.training and self.step >= freezing_step(self._recipe):
             self._freeze_statistics()
         shards = self._threads.map(lambda index: self._shard(index, batch), range(len(self._twins)))
         losses, gradients = zip(*shards, strict=True)

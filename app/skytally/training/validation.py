@@ -44,10 +44,8 @@ def _detect(network: Detector, picture: Picture) -> tuple[Floats, Floats, Indice
     with torch.autocast(device.type, torch.bfloat16, has_fast_bfloat16(device)):
         maps = network.predict(pixels[None].permute(0, 3, 1, 2).to(device))
     rows = network.decode(maps, torch.tensor(0.05)).cpu().double().numpy()
-    corners, scores, classes = (
-        to_corners(rows[:, 1:6]) / zoom,
-        rows[:, 6],
-        rows[:, 7].astype(np.intp),
-    )
+    corners = to_corners(rows[:, 1:6]) / zoom
+    scores = rows[:, 6]
+    classes = rows[:, 7].astype(np.intp)
     kept = suppress_duplicates(corners, scores, classes)
     return corners[kept], scores[kept], classes[kept]

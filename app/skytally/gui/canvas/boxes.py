@@ -66,11 +66,9 @@ def _paint_outlines(
     painter: QPainter, view: Viewport, session: Session, ids: Indices, colours: list[QColor]
 ) -> None:
     objects = session.objects
-    corners, classes, states = (
-        view.to_screen(objects.rows["corners"][ids]),
-        objects.classes[ids],
-        objects.states[ids],
-    )
+    corners = view.to_screen(objects.rows["corners"][ids])
+    classes = objects.classes[ids]
+    states = objects.states[ids]
     fine, rejected = len(ids) <= MOST_FINE_OUTLINES, states == REJECTED
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, fine)
     if len(ids) <= MOST_FINE_OUTLINES // 3:

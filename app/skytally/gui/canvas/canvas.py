@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 CLOSEST_ZOOM = 48.0
 ZOOM_PER_NOTCH = 1.3
-CELL_COLOUR = QColor("#35e0ff")
+CELL_COLOUR = QColor("white")
 
 
 class Canvas(pg.GraphicsView):
@@ -186,7 +186,7 @@ class Canvas(pg.GraphicsView):
             for overlay in overlays:
                 overlay.paint_marks(painter, view)
             for cell in self._cells.values():
-                ground.paint_border(painter, view, cell, CELL_COLOUR)
+                ground.paint_border(painter, view, cell, CELL_COLOUR, dashed=True)
             self.tool.paint(painter, view)
         paint_ornaments(painter, view, self.session.scene.placement)
         painter.restore()

@@ -23,7 +23,10 @@ def paint_unsearched(painter: QPainter, view: Viewport, ground: QPainterPath) ->
     painter.fillPath(on_screen, QBrush(QColor(255, 255, 255, 90), Qt.BrushStyle.BDiagPattern))
 
 
-def paint_border(painter: QPainter, view: Viewport, ground: QPainterPath, colour: QColor) -> None:
+def paint_border(
+    painter: QPainter, view: Viewport, ground: QPainterPath, colour: QColor, dashed: bool = False
+) -> None:
     on_screen = view.transform.map(ground)
     painter.strokePath(on_screen, QPen(QColor(0, 0, 0, 140), 4))
-    painter.strokePath(on_screen, QPen(colour, 2))
+    style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
+    painter.strokePath(on_screen, QPen(colour, 2, style))

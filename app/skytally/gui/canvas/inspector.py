@@ -32,11 +32,9 @@ class Inspector(QLabel):
         self.setVisible(count > 0)
 
     def _describe_one(self) -> str:
-        project, objects, ids = (
-            self._session.project,
-            self._session.objects,
-            self._session.selection,
-        )
+        project = self._session.project
+        objects = self._session.objects
+        ids = self._session.selection
         row = objects.rows[ids[0]]
         length, width, azimuth = (
             values[0] for values in project.placement.measure(row["corners"][None])

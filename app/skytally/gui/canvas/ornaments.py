@@ -23,14 +23,8 @@ def scale_bar(view: Viewport, placement: Placement) -> tuple[float, str]:
     distance = max(
         digit * power for digit in (1, 2, 5) if digit * power <= LONGEST_BAR * per_pixel * 1.001
     )
-    label = (
-        f"{distance:g} px"
-        if size is None
-        else f"{distance / 1000:g} km"
-        if distance >= 1000
-        else f"{distance:g} m"
-    )
-    return distance / per_pixel, label
+    label = f"{distance:g} m" if distance < 1000 else f"{distance / 1000:g} km"
+    return distance / per_pixel, f"{distance:g} px" if size is None else label
 
 
 def north_angle(view: Viewport, placement: Placement) -> float:

@@ -26,11 +26,9 @@ class ZoneOverlay(Overlay):
         if not zones:
             return
         if zones != self._source:
-            self._source, self._paths, self._names = (
-                zones.copy(),
-                {},
-                [zone.name for zone in zones.values()],
-            )
+            self._source = zones.copy()
+            self._paths = {}
+            self._names = [zone.name for zone in zones.values()]
             self._shapes = shapely.from_wkt([zone.outline for zone in zones.values()])
             self._tree = shapely.STRtree(self._shapes)
         in_view = self._tree.query(shapely.box(*view.bounds)).tolist()

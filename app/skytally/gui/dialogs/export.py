@@ -40,8 +40,12 @@ class ExportDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export")
-        self._settings, self._placement, self._folder = settings, session.project.placement, folder
-        self.format_box, self.shape_box, self.notice = QComboBox(), QComboBox(), Notice()
+        self._settings = settings
+        self._placement = session.project.placement
+        self._folder = folder
+        self.format_box = QComboBox()
+        self.shape_box = QComboBox()
+        self.notice = Notice()
         self.format_box.addItems([entry.title for entry in FORMATS])
         self.format_box.setCurrentText(str(settings.value("format", "")))
         self.shape_box.addItems(["Rotated boxes", "Centre points"])

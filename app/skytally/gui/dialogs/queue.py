@@ -43,14 +43,16 @@ class QueueDialog(QDialog):
     def __init__(self, settings: QSettings, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Detect on a folder")
-        self._settings, self._models, self.worker = settings, list_models()[0], Worker(self)
+        self._settings = settings
+        self._models = list_models()[0]
+        self.worker = Worker(self)
         self._paths: list[tuple[Path, Path]] = []
         self._stopping, self._failures = False, 0
-        self.scenes_edit, self.results_edit = (
-            QLineEdit(),
-            QLineEdit(placeholderText="A folder named results, among the scenes"),
-        )
-        self.model_box, self.format_box, self.notice = QComboBox(), QComboBox(), Notice()
+        self.scenes_edit = QLineEdit()
+        self.results_edit = QLineEdit(placeholderText="A folder named results, among the scenes")
+        self.model_box = QComboBox()
+        self.format_box = QComboBox()
+        self.notice = Notice()
         self.model_box.addItems([model.card.id for model in self._models])
         self.model_box.setCurrentText(str(settings.value("model", "")))
         self.format_box.addItem("Projects, to review and export later", PROJECT_FORMAT)
@@ -103,10 +105,8 @@ class QueueDialog(QDialog):
         self._stopping = self.worker.busy
         if self._stopping:
             return
-        folder, format_name = (
-            Path(self.scenes_edit.text().strip()).expanduser(),
-            self.format_box.currentData(),
-        )
+        folder = Path(self.scenes_edit.text().strip()).expanduser()
+        format_name = self.format_box.currentData()
         try:
             if not (self.scenes_edit.text().strip() and folder.is_dir()):
                 raise SkytallyError("Choose the folder that holds the scenes.")

@@ -13,7 +13,7 @@ from skytally.gui.widgets import confirm, plain_label
 _INTRODUCTION = (
     "Correct cells that are drawn at random, and get the true count with a 95% interval."
 )
-_INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in the blue cell."
+_INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in the dashed cell."
 
 
 class AuditPanel(QWidget):
@@ -90,16 +90,10 @@ class AuditPanel(QWidget):
         plan, cell = self._audit.plan, self._audit.next_cell
         at_work = cell is not None and cell == self._shown_cell
         self._estimates = self._audit.estimates()
-        self.advice.setText(
-            STALE if self._audit.is_stale else _INSTRUCTION if at_work else _INTRODUCTION
-        )
-        label = (
-            "The cell is right, go to the next"
-            if at_work
-            else "Go to the next cell"
-            if plan
-            else "Start the audit"
-        )
+        advice, label = _INTRODUCTION, "Go to the next cell" if plan else "Start the audit"
+        if at_work:
+            advice, label = _INSTRUCTION, "The cell is right, go to the next"
+        self.advice.setText(STALE if self._audit.is_stale else advice)
         self.next_button.setText(f"{label} (J)")
         self.next_button.setEnabled(plan is None or cell is not None)
         soon = "" if self._estimates else f" Estimates show from {FEWEST_CELLS}."

@@ -67,10 +67,8 @@ class ChangePanel(QWidget):
         self._worker = self._session.new_worker()
         self.swipe: Swipe | None = None
         self._compared_version = -1
-        self.summary, self.notice = (
-            plain_label(_INVITATION),
-            Notice(),
-        )
+        self.summary = plain_label(_INVITATION)
+        self.notice = Notice()
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, 200)
         self.slider.setValue(100)

@@ -48,7 +48,9 @@ def paint_verdict(painter: QPainter, room: QRect, text: str, approves: bool) -> 
 class ChipCache(QObject):
     def __init__(self, view: QListView, session: Session, imagery: Imagery) -> None:
         super().__init__(view)
-        self._view, self._imagery, self._worker = view, imagery, session.new_worker()
+        self._view = view
+        self._imagery = imagery
+        self._worker = session.new_worker()
         self._worker.failed.disconnect()  # the map reports a damaged scene, once
         self._chips: OrderedDict[bytes, tuple[QImage, Floats]] = OrderedDict()
         self._missing: dict[bytes, Floats] = {}

@@ -115,7 +115,9 @@ class ClassPanel(QWidget):
 
     def _refresh(self) -> None:
         session, project = self._session, self._session.project
-        counts, colours, runs = project.counts(session.counted), project.colours, project.runs
+        counts = project.counts(session.counted)
+        colours = project.colours
+        runs = project.runs
         thresholds = project.thresholds | session.trial_thresholds
         for name in self.rows.keys() - counts.keys():
             self.rows.pop(name).deleteLater()

@@ -22,7 +22,9 @@ _EDGES = np.linspace(-0.125, 1.375, 97)
 class DisplayPanel(QWidget):
     def __init__(self, session: Session, imagery: Imagery) -> None:
         super().__init__()
-        self._session, self._imagery, self._worker = session, imagery, session.new_worker()
+        self._session = session
+        self._imagery = imagery
+        self._worker = session.new_worker()
         self._scene: Scene | None = None  # once its statistics have been read
         self._plot: pg.PlotWidget | None = None
         self.bands = BandPicker(session.scene)

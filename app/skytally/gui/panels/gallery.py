@@ -53,10 +53,8 @@ class GalleryPanel(QWidget):
         super().__init__()
         self._session, self._worker = session, session.new_worker()
         self.class_box, self.progress = ClassChoice(session, "All classes"), plain_label()
-        self.view, self.model = (
-            chip_list(),
-            IdModel(session, self),
-        )
+        self.view = chip_list()
+        self.model = IdModel(session, self)
         self.link = SelectionLink(self.view, self.model)
         self._delegate = ChipDelegate(self.view, self.model, imagery)
         self.view.setItemDelegate(self._delegate)
@@ -93,11 +91,11 @@ class GalleryPanel(QWidget):
         """Decisions leave the chips where they are, so that the eye keeps its place."""
         if not self.isVisible():
             return
-        session, project, objects = self._session, self._session.project, self._session.objects
-        waiting, label = (
-            session.shown & (objects.states == Status.DETECTED),
-            self.class_box.currentData(),
-        )
+        session = self._session
+        project = self._session.project
+        objects = self._session.objects
+        waiting = session.shown & (objects.states == Status.DETECTED)
+        label = self.class_box.currentData()
         if label is not None:
             waiting &= objects.classes == label
         left = np.count_nonzero(waiting)
@@ -110,7 +108,9 @@ class GalleryPanel(QWidget):
             set(session.hidden_classes),
         )
         if basis != self._listed_for:
-            self._listed_for, ids, limits = basis, np.flatnonzero(waiting), project.limits()
+            self._listed_for = basis
+            ids = np.flatnonzero(waiting)
+            limits = project.limits()
 
             def rank() -> Doubts:
                 classes = objects.classes[ids]

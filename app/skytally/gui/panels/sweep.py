@@ -30,10 +30,8 @@ class Overview(QWidget):
 
     @property
     def view(self) -> Viewport:
-        placement, size = (
-            self._canvas.session.scene.placement,
-            np.array([self.width(), self.height()], float),
-        )
+        placement = self._canvas.session.scene.placement
+        size = np.array([self.width(), self.height()], float)
         scale = (
             placement.pixel_shape
             * (size / np.abs(2 * placement.centre * placement.pixel_shape)).min()
@@ -105,10 +103,8 @@ class SweepPanel(QWidget):
                 self._go(cell)  # nobody vouches for ground that they cannot see
                 return
             self._session.edit(lambda project: project.mark_checked([cell]))
-        start, checked = (
-            order.index(cell) if cell in order else 0,
-            self._session.project.checked_cells,
-        )
+        start = order.index(cell) if cell in order else 0
+        checked = self._session.project.checked_cells
         self._go(next((c for c in order[start:] + order[:start] if c not in checked), None))
         if self.current is None:
             self._session.said.emit("Every cell has been checked.")
@@ -142,10 +138,8 @@ class SweepPanel(QWidget):
         self.overview.current = cell
         if cell is not None:
             # Every cell at one zoom, the narrow ones at the edge too, so that sizes stay familiar.
-            middle, reach = (
-                np.reshape(self._cells[cell], (2, 2)).mean(axis=0),
-                self._session.project.scene.cell / 2,
-            )
+            middle = np.reshape(self._cells[cell], (2, 2)).mean(axis=0)
+            reach = self._session.project.scene.cell / 2
             self._canvas.show_for_checking((*(middle - reach), *(middle + reach)), 0.96)
         self._refresh()
 
@@ -162,11 +156,9 @@ class SweepPanel(QWidget):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        order, checked, cell = (
-            self._cells_to_sweep(),
-            self._session.project.checked_cells,
-            self.current,
-        )
+        order = self._cells_to_sweep()
+        checked = self._session.project.checked_cells
+        cell = self.current
         done = len(checked.intersection(order))
         self.progress.setText(
             f"{done:,} of {len(order):,} cells checked ({100 * done // len(order)}%)"

@@ -117,10 +117,8 @@ class TablePanel(QWidget):
             placeholderText="Find an id, or words in a note", clearButtonEnabled=True
         )
         self.count = plain_label(quiet=True)
-        self.view, self.model = (
-            QTableView(sortingEnabled=True, showGrid=False, wordWrap=False),
-            ObjectModel(session, self),
-        )
+        self.view = QTableView(sortingEnabled=True, showGrid=False, wordWrap=False)
+        self.model = ObjectModel(session, self)
         self._link = SelectionLink(self.view, self.model)
         self.view.setAlternatingRowColors(True)
         self.view.setStyleSheet("QTableView::item { padding: 0 8px }")
@@ -180,11 +178,9 @@ class TablePanel(QWidget):
         if not self.isVisible():
             return
         session, objects = self._session, self._session.objects
-        state, label, words = (
-            self.status_box.currentData(),
-            self.class_box.currentData(),
-            self.search.text().strip(),
-        )
+        state = self.status_box.currentData()
+        label = self.class_box.currentData()
+        words = self.search.text().strip()
         listed = session.shown.copy() if state != REJECTED else np.ones(len(objects), dtype=bool)
         if state is not None:
             listed &= objects.states == state

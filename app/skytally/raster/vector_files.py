@@ -1,0 +1,142 @@
+"""Opening the user's vector files, safely and with clear errors."""
+
+import glob
+import shutil
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import shapely
+
+from skytally.errors import SkytallyError
+from skytally.offline import GDAL_OPTIONS, no_exemptions
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+SUFFIXES = (
+    ".geojson",
+    ".json",
+    ".shp",
+    ".zip",
+    ".gpkg",
+    ".fgb",
+    ".kml",
+    ".kmz",
+    ".parquet",
+    ".geoparquet",
+)
+MAX_FEATURES = 5_000_000
+MAX_TEXT_BYTES = 2 * 2**30
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    import pyogrio
+
+    options = GDAL_OPTIONS | {"OGR_GEOJSON_MAX_OBJ_SIZE": "0"}
+    before = {name: pyogrio.get_gdal_config_option(name) for name in options}
+    pyogrio.set_gdal_config_options(options)
+    try:
+        with no_exemptions, warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        pyogrio.set_gdal_config_options(before)
+
+
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[Path]:
+    """GDAL looks only at the top of a zip file, and pyogrio takes a "!" for an archive."""
+    with tempfile.TemporaryDirectory() as folder:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                inner = {
+                    Path(name).parent
+                    for name in archive.namelist()
+                    if name.lower().endswith(".shp") and "__MACOSX" not in name
+                }
+        else:
+            inner = set()
+        if "!" in str(path.absolute()):
+            for part in path.parent.glob(f"{glob.escape(path.stem)}.*"):
+                if part == path or part.suffix.lower() in (".shx", ".dbf", ".prj", ".cpg"):
+                    shutil.copyfile(part, Path(folder) / f"layer{part.suffix}")
+            path = Path(folder) / f"layer{path.suffix}"
+        yield (
+            Path(f"/vsizip/{{{path.absolute()}}}") / inner.pop()
+            if len(inner) == 1
+            else path.absolute()
+        )
+
+
+def _read(path: Path, layer: str | None) -> "GeoDataFrame":
+    import geopandas
+    import pyogrio
+
+    if path.suffix.lower() not in SUFFIXES:
+        raise SkytallyError(f"{path} is not a supported vector file ({', '.join(SUFFIXES)}).")
+    if path.stat().st_size > MAX_TEXT_BYTES and path.suffix.lower() in (
+        ".geojson",
+        ".json",
+        ".kml",
+    ):
+        raise SkytallyError(f"{path} is over 2 GiB, the limit for text formats. Use GeoPackage.")
+    if path.suffix.lower().endswith("parquet"):
+        import pyarrow.parquet
+
+        _check_count(path, pyarrow.parquet.read_metadata(path).num_rows)
+        return geopandas.read_parquet(path.absolute())
+    with _offline(), _plainly_named(path) as source:
+        layers = [name for name, shape in pyogrio.list_layers(source) if shape]
+        if layer not in layers and (layer or len(layers) != 1):
+            raise SeveralLayers(path, layers)
+        layer = layer or layers[0]
+        _check_count(path, pyogrio.read_info(source, layer)["features"])
+        frame = pyogrio.read_dataframe(source, layer, force_2d=True)
+    if path.suffix.lower() in (".geojson", ".json"):
+        # GDAL passes over a malformed feature without a word.
+        listed = msgspec.json.decode(
+            path.read_text(encoding="utf-8-sig"), type=_Collection
+        ).features
+        if len(listed) > len(frame):
+            raise SkytallyError(
+                f"{len(listed) - len(frame)} feature(s) of {path} are not valid GeoJSON."
+            )
+    return frame
+
+
+class _Collection(msgspec.Struct):
+    features: list[msgspec.Raw] = []
+
+
+class SeveralLayers(SkytallyError):
+    def __init__(self, path: Path, layers: list[str]) -> None:
+        names = ", ".join(layers) or "none with shapes"
+        super().__init__(f"Name one layer of {path} (--layer). It has: {names}.")
+        self.choices = layers
+
+
+def _check_count(path: Path, count: int) -> None:
+    if count > MAX_FEATURES:
+        raise SkytallyError(f"{path} has {count:,} features; the limit is {MAX_FEATURES:,}.")
+
+
+def read_vectors(path: Path, layer: str | None) -> "GeoDataFrame":
+    try:
+        return _read(path, layer)
+    except OSError as error:
+        raise SkytallyError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (
+        RuntimeError,
+        ValueError,
+        zipfile.BadZipFile,
+        msgspec.DecodeError,
+        shapely.errors.ShapelyError,
+    ) as error:
+        cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
+        raise SkytallyError(f"{path} is not a readable vector file: {cause}.") from error
