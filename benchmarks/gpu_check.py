@@ -1,6 +1,6 @@
 """The GPU against the CPU, for results and speed: python gpu_check.py [DEVICE [SIDE]].
 
-It makes its own scene, by repeating the sample. It fails if under 98% of the objects agree.
+It makes its own scene, by repeating the sample. It fails if under 95% of the objects agree.
 """
 
 import sys
@@ -55,7 +55,7 @@ def main(device: str, side: int, path: Path) -> int:
         agreement = len(set(twins(*boxes)[0])) / max(1, len(boxes[0]), len(boxes[2]))
         print(f"  {agreement:.1%} agree")
         worst = min(worst, agreement)
-    return int(worst < 0.98)
+    return int(worst < 0.95)
 
 
 if __name__ == "__main__":

@@ -49,18 +49,13 @@ def forms(source: rasterio.DatasetReader) -> Iterator[Form]:
     yield warped("turned 30°", crs, turned, side, side)
 
 
-def matches(plain, other) -> int:
+def matches(plain, other) -> tuple[np.ndarray, np.ndarray]:
     first, second = plain.geometry.to_numpy(), other.geometry.to_numpy()
     left, right = shapely.STRtree(second).query(first)
     shared = shapely.area(shapely.intersection(first[left], second[right]))
     iou = shared / (shapely.area(first[left]) + shapely.area(second[right]) - shared)
-    return len(
-        set(
-            left[
-                (iou >= 0.5) & (plain["class"].to_numpy()[left] == other["class"].to_numpy()[right])
-            ]
-        )
-    )
+    same = (iou >= 0.5) & (plain["class"].to_numpy()[left] == other["class"].to_numpy()[right])
+    return left[same], right[same]
 
 
 def main(scenes: list[str], scratch: Path) -> None:
@@ -76,9 +71,14 @@ def main(scenes: list[str], scratch: Path) -> None:
                 ) as out:
                     out.write(pixels)
                 other = skytally.detect(scratch, crs=plain.crs)
-                agreement = matches(plain, other) / max(len(plain), len(other))
-                length = other.length_m.median() / plain.length_m.median() - 1
-                print(f"  {name:14} {len(other):5}, {agreement:6.1%} agree, length {length:+.1%}")
+                left, right = matches(plain, other)
+                agreement = len(set(left)) / max(len(plain), len(other))
+                paired = np.median(
+                    other.length_m.to_numpy()[right] / plain.length_m.to_numpy()[left]
+                )
+                overall = other.length_m.median() / plain.length_m.median()
+                lengths = f"of pairs {paired - 1:+.1%}, of all {overall - 1:+.1%}"
+                print(f"  {name:14} {agreement:6.1%} agree; median length {lengths}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import shapely
 from msgspec.structs import replace
+from rasterio import Affine
 from rasterio.transform import from_origin
 
 from skytally import SkytallyError
@@ -69,6 +70,19 @@ def test_the_model_sees_square_pixels(tmp_path):
     )
     apart = np.linalg.norm(found.corners[0][:, None] - corners_of(box) / [1, 2], axis=2)
     assert apart.min(axis=1).max() < 1
+
+
+@pytest.mark.parametrize(("turn", "gsd"), [(30, 0.5), (90, 0.5), (200, 0.15), (-70, 0.9)])
+def test_a_turned_scene_is_searched_whole_with_boxes_in_place(tmp_path, turn, gsd):
+    boats = [(x, y, 50, 20, 40) for x in range(40, 900, 117) for y in range(40, 500, 105)]
+    grid = Affine.translation(5e5, 4e6) * Affine.rotation(turn) * Affine.scale(gsd, -gsd)
+    found, tiles = search(save(tmp_path / "a.tif", paint(900, 500, boats), transform=grid))
+    assert len(found) == len(boats)
+    assert (
+        np.linalg.norm(found.centres[:, None] - np.array(boats)[:, :2], axis=2).min(axis=0).max()
+        < 0.3 / gsd
+    )
+    assert sum(tile.surveyed.area for tile in tiles) == pytest.approx(900 * 500, rel=0.06)
 
 
 def test_transparent_tiles_are_not_run(tmp_path):

@@ -1,5 +1,6 @@
 """Find, correct, count and export objects in overhead imagery."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from skytally.answers import compare, count, report
     from skytally.api import detect
     from skytally.project.project import Project
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this once, as it is imported
 
 __all__ = ["Audit", "Project", "SkytallyError", "compare", "count", "detect", "report"]
 

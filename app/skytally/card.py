@@ -10,7 +10,7 @@ from skytally.errors import SkytallyError
 from skytally.files import written_aside
 
 CARD, GRAPH, WEIGHTS = "card.json", "model.onnx", "weights.safetensors"
-HALF_GRAPH = "half.onnx"  # for CUDA: the network in float16, and its boxes in float32
+HALF_GRAPH = "half.onnx"  # for accelerators: the network in float16, and its boxes in float32
 FORMAT = 1
 
 Metres = Annotated[float, Meta(gt=0, le=1e5)]

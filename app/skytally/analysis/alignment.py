@@ -96,7 +96,7 @@ def _correlate(
 ) -> tuple[float, float, float] | None:
     """The shift in later pixels, and how clear it is."""
     width, height = (np.array([window.width, window.height]) / step).astype(int).tolist()
-    corners = np.array(window)[[[0, 1], [2, 1], [2, 3], [0, 3]]].astype(float)
+    corners = window.corners
     earlier = alignment.to_before(corners)
     source = enclosing([earlier.min(axis=0), earlier.max(axis=0)]).clipped(before.extent)
     if source.is_empty or min(width, height) < 32:

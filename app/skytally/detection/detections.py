@@ -1,6 +1,6 @@
 """What a model found, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -38,8 +38,8 @@ class Detections:
     def centres(self) -> Floats:
         return (self.corners[:, 0] + self.corners[:, 2]) / 2
 
-    def moved(self, scale: Floats | float, shift: Floats | Sequence[float]) -> Self:
-        return replace(self, corners=self.corners * scale + np.asarray(shift))
+    def mapped(self, move: Callable[[Floats], Floats]) -> Self:
+        return replace(self, corners=move(self.corners))
 
     def without_duplicates(self) -> Self:
         return self[suppress_duplicates(self.corners, self.scores, self.classes)]

@@ -69,7 +69,7 @@ def _on_provider(model: Model, provider: Provider) -> Runtime:
     if provider == CPU:
         return CpuRuntime(model.graph)
     half = model.graph.with_name(HALF_GRAPH)
-    return ProviderRuntime(half if provider.is_cuda and half.exists() else model.graph, provider)
+    return ProviderRuntime(half if half.exists() else model.graph, provider)
 
 
 def _on_torch(model: Model) -> Runtime:
@@ -98,12 +98,13 @@ def _check_against(cpu: Runtime, other: Runtime) -> None:
     with Scene(SAMPLE) as scene:
         pixels = scene.read_colour(_TRIAL_WINDOW, side, side).values
     first, second = (runtime.detect(pixels, 0.05).detections for runtime in (cpu, other))
+    # Loose, since the CPU runs partly in 8 bits; a broken device is far further off.
     for sure, all_found in (
-        (first[first.scores > 0.2], second),
-        (second[second.scores > 0.2], first),
+        (first[first.scores > 0.3], second),
+        (second[second.scores > 0.3], first),
     ):
         near = np.linalg.norm(sure.centres[:, None] - all_found.centres, axis=2) < 4
-        alike = np.abs(sure.scores[:, None] - all_found.scores) < 0.05
+        alike = np.abs(sure.scores[:, None] - all_found.scores) < 0.12
         if (~(near & alike).any(axis=1)).sum() > 0.1 * len(sure):
             raise SkytallyError(
                 f"{other.device} gives other results than the CPU; update its driver."

@@ -7,19 +7,20 @@ from collections import OrderedDict
 import cv2
 import numpy as np
 
-from skytally.geometry.boxes import Floats
+from skytally.geometry.boxes import Floats, envelopes
 from skytally.geometry.tiling import Rect, cores, enclosing
-from skytally.raster.scene import Bounds, Patch, Scene
+from skytally.raster.scene import Patch, Scene
 
 COARSE_FACTOR = 4
+_NEARLY_STRAIGHT = 0.03  # about two degrees
 THUMBNAILS_KEPT = 600  # about 100 MB
 
 
 class Grid(ABC):
-    """A grid point p is at `p * scale + shift` in scene pixels."""
+    """A grid point p is at `p @ linear + shift` in scene pixels."""
 
     extent: Rect
-    scale: Floats
+    linear: Floats
     shift: Floats
     resolution: float
 
@@ -27,13 +28,28 @@ class Grid(ABC):
     def read(self, window: Rect) -> Patch:
         """8-bit RGB for a window inside `extent`."""
 
-    def scene_bounds(self, rect: Rect) -> Bounds:
-        points = np.reshape(rect, (2, 2)) * self.scale + self.shift
-        left, top, right, bottom = np.sort(points, axis=0).round(6).ravel().tolist()
-        return left, top, right, bottom
+    def to_scene(self, points: Floats) -> Floats:
+        return points @ self.linear + self.shift
+
+    def from_scene(self, points: Floats) -> Floats:
+        return (points - self.shift) @ np.linalg.inv(self.linear)
+
+    def outline(self, rect: Rect) -> Floats:
+        """Its four corners, in scene pixels."""
+        return self.to_scene(rect.corners).round(6)
+
+
+def grid_for(scene: Scene, pixel_size: Floats, resolution: float) -> Grid:
+    a, b, _, d, e, _ = scene.placement.transform
+    is_turned = abs(b) > _NEARLY_STRAIGHT * abs(e) or abs(d) > _NEARLY_STRAIGHT * abs(a)
+    if is_turned and scene.placement.crs and not scene.placement.gsd:
+        return NorthUpGrid(scene, resolution)
+    return SceneGrid(scene, pixel_size, resolution)
 
 
 class SceneGrid(Grid):
+    """Along the scene's own rows and columns."""
+
     def __init__(self, scene: Scene, pixel_size: Floats, resolution: float) -> None:
         size = np.array([scene.extent.width, scene.extent.height])
         zoom = pixel_size / resolution
@@ -41,16 +57,46 @@ class SceneGrid(Grid):
         width, height = size if np.abs(zoom - 1).max() < 0.04 else (size * zoom).round().clip(1)
         self.extent, self.resolution = Rect(0, 0, int(width), int(height)), resolution
         self._scene, self._mirrored = scene, scene.placement.pixel_shape[1] < 0
-        self.scale = size / (width, -height if self._mirrored else height)
+        self.linear = np.diag(size / (width, -height if self._mirrored else height))
         self.shift = np.array([0.0, size[1] if self._mirrored else 0.0])
 
     def read(self, window: Rect) -> Patch:
+        left, top, right, bottom = envelopes(self.outline(window)[None])[0].tolist()
         pixels, valid = self._scene.read_colour(
-            self.scene_bounds(window), window.width, window.height
+            (left, top, right, bottom), window.width, window.height
         )
         if self._mirrored:
             return Patch(pixels[:, ::-1], None if valid is None else valid[::-1])
         return Patch(pixels, valid)
+
+
+class NorthUpGrid(Grid):
+    """For a turned or sheared scene. A model's boxes vary a little with an object's direction."""
+
+    def __init__(self, scene: Scene, resolution: float) -> None:
+        self._scene, self.resolution = scene, resolution
+        to_grid = scene.placement.steps * [1, -1] / resolution
+        corners = scene.extent.corners @ to_grid
+        self.linear = np.linalg.inv(to_grid).astype(float)
+        self.shift = corners.min(axis=0) @ self.linear
+        self.extent = enclosing([(0, 0), np.ptp(corners, axis=0)])
+
+    def read(self, window: Rect) -> Patch:
+        outline, size = self.outline(window), (window.width, window.height)
+        source = enclosing(envelopes(outline[None])).grown(1).clipped(self._scene.extent)
+        if source.is_empty:
+            return Patch(np.zeros((3, *size[::-1]), np.uint8), np.zeros(size[::-1], bool))
+        # Fine scenes are averaged down first, as interpolation would skip pixels.
+        step = np.floor(np.linalg.norm(self.linear, axis=0) / 1.3).clip(1)
+        shape = np.ceil(np.array([source.width, source.height]) / step).astype(int)
+        pixels, valid = self._scene.read_colour(source, *shape.tolist())
+        placed = (outline[:3] - source[:2]) * shape / [source.width, source.height] - 0.5
+        frame = window.corners[:3] - window[:2] - 0.5
+        warp = cv2.getAffineTransform(placed.astype(np.float32), frame.astype(np.float32))
+        mask = np.ones_like(pixels[0]) if valid is None else valid.astype(np.uint8)
+        inside = np.asarray(cv2.warpAffine(mask, warp, size, flags=cv2.INTER_NEAREST)) > 0
+        turned = np.stack([cv2.warpAffine(plane, warp, size) for plane in pixels])
+        return Patch(turned, None if inside.all() else inside)
 
 
 class CoarseGrid(Grid):
@@ -59,7 +105,7 @@ class CoarseGrid(Grid):
     def __init__(self, fine: Grid, core_side: int) -> None:
         self._fine, self._side = fine, core_side
         self.extent = _shrunk(fine.extent)
-        self.scale, self.shift = fine.scale * COARSE_FACTOR, fine.shift
+        self.linear, self.shift = fine.linear * COARSE_FACTOR, fine.shift
         self.resolution = fine.resolution * COARSE_FACTOR
         self._thumbnails: OrderedDict[Rect, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()

@@ -9,11 +9,12 @@ import shapely
 
 from skytally.card import Card
 from skytally.detection.detections import Detections
-from skytally.detection.grids import CoarseGrid, SceneGrid
+from skytally.detection.grids import CoarseGrid, grid_for
 from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
 from skytally.detection.tile_search import TileSearch
 from skytally.errors import SkytallyError
+from skytally.geometry.boxes import envelopes
 from skytally.geometry.masks import outline
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.raster.scene import Scene
@@ -45,7 +46,7 @@ class Passes:
     def __init__(
         self, scene: Scene, card: Card, scale: Scale, runtime: Runtime, floor: float
     ) -> None:
-        grid = SceneGrid(scene, scale.pixel_size, scale.resolution)
+        grid = grid_for(scene, scale.pixel_size, scale.resolution)
         self._fine, self._in_strips = TileSearch(grid, runtime, card, floor), scene.in_strips
         self.core_side, self._has_coarse = self._fine.core_side, scale.coarse_pass
         if grid.extent.width * grid.extent.height > MAX_TILES * self.core_side**2:
@@ -68,8 +69,8 @@ class Passes:
         return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]
 
     def ground(self, job: Job) -> shapely.Geometry:
-        return shapely.box(
-            *(self._coarse if job.is_coarse else self._fine).grid.scene_bounds(job.core)
+        return shapely.Polygon(
+            (self._coarse if job.is_coarse else self._fine).grid.outline(job.core)
         )
 
     def freeze(self) -> None:
@@ -85,7 +86,7 @@ class Passes:
         patch = grid.read(window)
         if self._has_coarse and not job.is_coarse:
             self._overview.keep(core, patch.values[:, *core.slices(window)])
-        found, ground = search.search(core, patch).moved(grid.scale, grid.shift), self.ground(job)
+        found, ground = search.search(core, patch).mapped(grid.to_scene), self.ground(job)
         if job.is_coarse:
             return (
                 TileResult(found)
@@ -98,17 +99,18 @@ class Passes:
         return TileResult(
             found,
             ground,
-            shapely.transform(imagery, lambda p: (p + core[:2]) * grid.scale + grid.shift),
+            shapely.transform(imagery, lambda p: grid.to_scene(p + core[:2])),
         )
 
     def _cores(
         self, search: TileSearch, area: shapely.Geometry, start_at: Sequence[float] | None
     ) -> list[Rect]:
         grid, side = search.grid, search.core_side
-        spanned = np.sort((np.reshape(area.bounds, (2, 2)) - grid.shift) / grid.scale, axis=0)
+        spanned = envelopes(grid.from_scene(enclosing(area.bounds).corners)[None])
         tiles = cores(enclosing(spanned, step=side).clipped(grid.extent), side)
-        bounds = np.array([grid.scene_bounds(core) for core in tiles])
-        order = np.flatnonzero(shapely.intersects(area, shapely.box(*bounds.T)))
+        outlines = np.array([grid.outline(core) for core in tiles])
+        bounds = envelopes(outlines)
+        order = np.flatnonzero(shapely.intersects(area, shapely.polygons(outlines)))
         if start_at is not None:
             offsets = np.abs(np.clip(start_at, bounds[order, :2], bounds[order, 2:]) - start_at)
             order = order[np.argsort(np.hypot(*offsets.T), kind="stable")]

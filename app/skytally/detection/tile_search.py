@@ -60,7 +60,7 @@ class TileSearch:
         if patch.valid is not None:
             columns, rows = found.centres.astype(np.intp).T
             found = found[patch.valid[rows, columns]]
-        found = found.moved(1, window[:2])
+        found = found.mapped(lambda corners: corners + window[:2])
         return found[self._plausible(found)].without_duplicates()
 
     def _look_in_quarters(self, window: Rect) -> Detections:

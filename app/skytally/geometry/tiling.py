@@ -30,6 +30,10 @@ class Rect(NamedTuple):
     def is_empty(self) -> bool:
         return self.width <= 0 or self.height <= 0
 
+    @property
+    def corners(self) -> Floats:
+        return np.array(self, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+
     def grown(self, by: int) -> "Rect":
         return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
 

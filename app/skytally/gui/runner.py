@@ -15,7 +15,7 @@ from skytally.gui.session import Session
 from skytally.project.merge import RunRecorder
 
 BATCH_MS = 150
-LONGEST_STALL_S = 0.06
+LONGEST_STALL_S = 0.03
 
 
 class Runner(QObject):

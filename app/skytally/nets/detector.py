@@ -30,6 +30,8 @@ class Targets:
 class Detector(nn.Module, ABC):
     """Sides of the input must be multiples of 32."""
 
+    int8_parts: tuple[str, ...] = ()  # modules that lose next to nothing at 8 bits on a CPU
+
     def __init__(self, class_count: int) -> None:
         super().__init__()
         self.class_count = class_count

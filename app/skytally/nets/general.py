@@ -21,6 +21,8 @@ SHARPNESS = 1.75
 
 
 class General(Detector):
+    int8_parts = ("blocks.2", "blocks.3")
+
     def __init__(self, class_count: int) -> None:
         super().__init__(class_count)
         self.backbone = MobileNet()

@@ -10,7 +10,9 @@ from skytally import nets
 from skytally.card import CARD, GRAPH, HALF_GRAPH, WEIGHTS, Card, ClassCard, write_card
 from skytally.files import make_folder, written_aside
 from skytally.nets.detector import Detector
+from skytally.training.crops import Batches
 from skytally.training.pool import read_pictures
+from skytally.training.quantise import quantise
 from skytally.training.recipe import Recipe
 from skytally.training.trainer import save_tensors
 from skytally.training.validation import validate
@@ -66,6 +68,8 @@ def publish(recipe: Recipe, data: Path, weights: Path, folder: Path) -> Card:
     )
     make_folder(folder)
     export_onnx(network, folder / GRAPH)
+    if network.int8_parts:
+        quantise(folder / GRAPH, network.int8_parts, Batches(recipe, data))
     save_tensors(network.state_dict(), folder / WEIGHTS)
     export_onnx(network.half(), folder / HALF_GRAPH)
     write_card(card, folder / CARD)
