@@ -50,10 +50,12 @@ def main(python: str, scenes: list[str], folder: Path) -> None:
 
     with Scene(scenes[-1]) as opened:
         pixels = opened.read_colour((0, 0, 1024, 1024), 1024, 1024).values[None]
-    ours = network_ms(
-        find_model("general").graph, {"pixels": pixels, "floor": np.array(0.05, np.float32)}
+    networks = (
+        (find_model("general").graph, {"pixels": pixels, "floor": np.array(0.05, np.float32)}),
+        (next(folder.glob("*.onnx")), {"images": pixels / np.float32(255)}),
     )
-    theirs = network_ms(next(folder.glob("*.onnx")), {"images": pixels / np.float32(255)})
+    rounds = [[network_ms(*network) for network in networks] for _ in range(2 * ROUNDS)]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     print(f"networks on 1024 px: {ours:.1f} ms against {theirs:.1f} ms, {theirs / ours:.2f}×")
 
 

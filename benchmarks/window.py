@@ -14,6 +14,7 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from skytally.export.formats import FORMATS, Export
+from skytally.gui.launch import keep_responsive
 from skytally.gui.window import MainWindow
 
 
@@ -29,6 +30,7 @@ def wait(until) -> float:
 def main(scene: Path, objects: int, folder: Path) -> None:
     os.environ["SKYTALLY_HOME"] = str(folder)
     make_project(scene, folder / "a.skytally", objects)
+    keep_responsive()
     application, window = QApplication([]), MainWindow()
     window.show()
 
@@ -56,10 +58,13 @@ def main(scene: Path, objects: int, folder: Path) -> None:
         in_view = np.flatnonzero(session.objects.within(*canvas.view.bounds) & session.shown)
         print(f"{len(in_view):,} in view")
         on_screen("pan", lambda: canvas.pan_by(np.array([(-1) ** next(turns) * 9.0, 0])))
-        on_screen("select", lambda ids=in_view: session.select([ids[next(turns)]]))
+        on_screen("select", lambda ids=in_view: session.select([ids[next(turns) % len(ids)]]))
         on_screen("move", lambda: work.nudge(1, 0))
         on_screen("undo", lambda: work.step_history(True))
-        on_screen("reject", lambda ids=in_view: session.edit(lambda p: p.reject(ids[next(turns)])))
+        on_screen(
+            "reject",
+            lambda ids=in_view: session.edit(lambda p: p.reject(ids[next(turns) % len(ids)])),
+        )
         on_screen("threshold", lambda: slider.setValue(60 + next(turns) % 2))
 
     for entry in FORMATS if "--exports" in sys.argv else ():

@@ -73,9 +73,8 @@ def test_the_exported_graph_computes_what_torch_does(tmp_path):
     model = find_model("general")
     through_torch = TorchRuntime(model.card, model.weights, "cpu", half=False)
     export_onnx(through_torch._network, tmp_path / "a.onnx")
-    ours, theirs = (
-        search(SAMPLE, r, model)[0] for r in (CpuRuntime(tmp_path / "a.onnx"), through_torch)
-    )
+    ours, _ = search(SAMPLE, CpuRuntime(tmp_path / "a.onnx"), model)
+    theirs, _ = search(SAMPLE, through_torch, model)
     assert ours.scores[:30] == pytest.approx(theirs.scores[:30], abs=2e-4)
     assert ours.corners[:30] == pytest.approx(theirs.corners[:30], abs=0.01)
 

@@ -1,5 +1,6 @@
 """Starts the application."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -13,10 +14,17 @@ from skytally.folders import RESOURCES
 from skytally.gui.window import MainWindow
 
 
+def keep_responsive() -> None:
+    gc.freeze()  # or each full collection walks all of Qt's bindings, for a visible stall
+    # Each numpy call gives up Python's lock, and would wait 5 ms to get it back from a worker.
+    sys.setswitchinterval(0.001)
+
+
 def launch(path: Path | None, detect: bool = False) -> int:
     application = QApplication(["skytally"])
     application.setApplicationName("Skytally")
     application.setWindowIcon(QIcon(str(RESOURCES / "skytally.svg")))
+    keep_responsive()
     window = MainWindow()
 
     def report(

@@ -21,7 +21,7 @@ SHARPNESS = 1.75
 
 
 class General(Detector):
-    int8_parts = ("blocks.2", "blocks.3")
+    int8_parts = ("blocks.1", "blocks.2", "blocks.3", "from_32", "mix_16")
 
     def __init__(self, class_count: int) -> None:
         super().__init__(class_count)
