@@ -4,6 +4,7 @@ The estimate is the count at the audit's start plus the errors found, weighted u
 Cells are done strictly in the order drawn, since a cell that was chosen is not random.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -161,7 +162,11 @@ class Audit:
             error = sampling.total_error(
                 np.bincount(places[real], minlength=len(done)) - before.astype(float), strata, sizes
             )
-            middle, low, high = (max(int(real.sum()), round(total + part)) for part in error)
+            # A count is whole, so the limits are the outermost whole numbers inside the interval.
+            seen = int(real.sum())
+            middle = max(seen, round(total + error.middle))
+            low = min(middle, max(seen, math.ceil(total + error.low - 1e-6)))
+            high = max(middle, math.floor(total + error.high + 1e-6))
             own = (found_as == number) & ~np.isnan(scores)
             quality = _quality(
                 scores[own], is_right[own], weights[own], weights[real].sum(), limits[number]
