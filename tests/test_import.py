@@ -129,3 +129,11 @@ def test_a_dissolved_layer_zipped_in_its_folder_gives_a_box_for_each_part(scene,
         shutil.make_archive(tmp_path / "a!", "zip", tmp_path / "job"), class_name="ship"
     ) == [1, 2, 3]
     assert project.objects().length_m.tolist() == pytest.approx([20] * 3, abs=0.02)
+
+
+def test_nan_as_python_writes_it_is_no_score(scene, tmp_path):
+    path = write(tmp_path / "a.geojson", score=[0.5] * 3)
+    path.write_text(path.read_text().replace('"score": 0.5', '"score": NaN'))
+    project = Project.create(scene)
+    project.import_boxes(path, class_name="ship")
+    assert project.objects().score.isna().tolist() == [True] * 3

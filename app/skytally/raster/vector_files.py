@@ -1,6 +1,7 @@
 """Opening the user's vector files, safely and with clear errors."""
 
 import glob
+import json
 import shutil
 import tempfile
 import warnings
@@ -10,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 import shapely
 
 from skytally.errors import SkytallyError
@@ -100,18 +100,17 @@ def _read(path: Path, layer: str | None) -> "GeoDataFrame":
         frame = pyogrio.read_dataframe(source, layer, force_2d=True)
     if path.suffix.lower() in (".geojson", ".json"):
         # GDAL passes over a malformed feature without a word.
-        listed = msgspec.json.decode(
-            path.read_text(encoding="utf-8-sig"), type=_Collection
-        ).features
-        if len(listed) > len(frame):
-            raise SkytallyError(
-                f"{len(listed) - len(frame)} feature(s) of {path} are not valid GeoJSON."
-            )
+        text = path.read_text(encoding="utf-8-sig")
+        dropped = json.loads(text, object_hook=_feature_count, strict=False) - len(frame)
+        if dropped > 0:
+            raise SkytallyError(f"{dropped} feature(s) of {path} are not valid GeoJSON.")
     return frame
 
 
-class _Collection(msgspec.Struct):
-    features: list[msgspec.Raw] = []
+def _feature_count(member: dict[str, object]) -> int:
+    """Stands in for each JSON object as it is parsed, so that none is kept."""
+    features = member.get("features")
+    return len(features) if isinstance(features, list) else 0
 
 
 class SeveralLayers(SkytallyError):
@@ -135,7 +134,6 @@ def read_vectors(path: Path, layer: str | None) -> "GeoDataFrame":
         RuntimeError,
         ValueError,
         zipfile.BadZipFile,
-        msgspec.DecodeError,
         shapely.errors.ShapelyError,
     ) as error:
         cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
