@@ -11,6 +11,7 @@ from skytally.geometry.boxes import Floats
 from skytally.geometry.tiling import Rect, enclosing
 from skytally.raster.placement import Placement
 from skytally.raster.scene import Scene
+from skytally.raster.warp import straightening
 
 PATCH = 384
 PATCHES_PER_SIDE = 4
@@ -51,7 +52,7 @@ class Alignment:
 
     def overlap(self) -> shapely.Geometry:
         """In the later scene's pixels."""
-        frames = (shapely.box(0, 0, each.width, each.height) for each in (self.before, self.after))
+        frames = (shapely.box(*each.extent) for each in (self.before, self.after))
         common = self.ground_in_after(next(frames)) & next(frames)
         if not common.area:
             raise SkytallyError("The two scenes do not overlap.")
@@ -103,9 +104,7 @@ def _correlate(
         return None
     zoom = np.array([width, height]) / np.linalg.norm(earlier[[1, 3]] - earlier[0], axis=1)
     size = np.ceil(np.array([source.width, source.height]) * zoom.max()).astype(int)
-    placed = (earlier[:3] - source[:2]) * size / [source.width, source.height] - 0.5
-    frame = np.array([[0, 0], [width, 0], [width, height]]) - 0.5
-    warp = cv2.getAffineTransform(placed.astype(np.float32), frame.astype(np.float32))
+    warp = straightening(earlier, source, size, (width, height))
     first = cv2.warpAffine(_texture(before, source, *size.tolist()), warp, (width, height))
     second = _texture(after, window, width, height)
 

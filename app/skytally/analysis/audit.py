@@ -16,7 +16,6 @@ from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, Indices
 from skytally.geometry.overlap import one_to_one, twins
 from skytally.geometry.tiling import Rect, cores
-from skytally.project import coverage
 from skytally.project.ledger import Change
 from skytally.project.objects import REJECTED, Status
 from skytally.project.project import Project
@@ -89,7 +88,7 @@ class Audit:
         ground = self._project.surveyed()
         if not ground.area:
             raise SkytallyError("Nothing has been searched yet, so there is nothing to audit.")
-        size, extent = project.placement.pixel_size, coverage.extent(project.placement)
+        size, extent = project.placement.pixel_size, project.placement.extent
         limits = (100, 400) if size is None else np.divide(CELL_M, size.mean())
         side = max(32, round(float(np.clip((ground.area / 400) ** 0.5, *limits))))
         bounds = np.array(cores(extent, side))

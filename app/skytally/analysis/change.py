@@ -171,16 +171,14 @@ class Comparison:
         """Keep the offset and the verdicts in the later project."""
         if self.before.path is None:
             raise SkytallyError("The earlier project must be saved first.")
-        path, records = self.before.path, self.after.ledger.records["comparison"]
+        path = self.before.path
         pairing = Pairing(
             str(path),
             relative_path(path, self.after.path),
             self.offset,
             self._verdicts if verdicts is None else verdicts,
         )
-        others = {
-            ("comparison", key): structs.replace(old, current=False) for key, old in records.items()
-        }
+        others = _none_current(self.after)
         self.after.ledger.edit(
             Change(title, records=others | {("comparison", self.before.scene.fingerprint): pairing})
         )
@@ -256,11 +254,12 @@ def _differences(before: Project, after: Project) -> list[str]:
 
 def stop_comparing(project: Project) -> None:
     """The verdicts stay, in case the same date is chosen again."""
+    project.ledger.edit(Change("Stop comparing", records=_none_current(project)))
+
+
+def _none_current(project: Project) -> RecordChanges:
     pairings = project.ledger.records["comparison"].items()
-    changes: RecordChanges = {
-        ("comparison", key): structs.replace(old, current=False) for key, old in pairings
-    }
-    project.ledger.edit(Change("Stop comparing", records=changes))
+    return {("comparison", key): structs.replace(old, current=False) for key, old in pairings}
 
 
 def saved_earlier_date(project: Project) -> Path | None:

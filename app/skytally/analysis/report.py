@@ -81,11 +81,7 @@ class Report:
             "rejected": int((states == REJECTED).sum()),
             "swept": (
                 len(project.checked_cells),
-                len(
-                    coverage.sweep_order(
-                        project.scene, project.area or coverage.searched_imagery(project.runs)
-                    )
-                ),
+                len(project.cells_to_sweep()),
             ),
         }
         return cls(project.sheet(), zones, facts, scene, project)

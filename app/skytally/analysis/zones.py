@@ -35,7 +35,7 @@ def read_zones(
     shapes = shapely.make_valid(frame.geometry.to_numpy(), method="structure", keep_collapsed=False)
     for index in np.flatnonzero(shapely.area(shapes) == 0):
         raise SkytallyError(f"Feature {index + 1} of {path} is not a polygon, so it is no zone.")
-    if not shapely.intersects(shapes, shapely.box(0, 0, placement.width, placement.height)).any():
+    if not shapely.intersects(shapes, shapely.box(*placement.extent)).any():
         raise SkytallyError(f"No zone in {path} lies on the scene.")
 
     fields = field_names(frame)
@@ -108,7 +108,7 @@ def count_in_zones(
     counts = np.zeros((len(zones) + 1, len(classes), len(bands)), np.intp)
     np.add.at(counts, (zone_of, class_of[members], band_of[members]), 1)
 
-    scene = shapely.box(0, 0, sheet.placement.width, sheet.placement.height)
+    scene = shapely.box(*sheet.placement.extent)
     grounds = np.append(shapes, scene - shapely.union_all(shapes))
     with np.errstate(invalid="ignore"):
         shares = shapely.area(shapely.intersection(grounds, surveyed)) / shapely.area(grounds)

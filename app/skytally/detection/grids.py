@@ -10,6 +10,7 @@ import numpy as np
 from skytally.geometry.boxes import Floats, envelopes
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.raster.scene import Patch, Scene
+from skytally.raster.warp import straightening
 
 COARSE_FACTOR = 4
 _NEARLY_STRAIGHT = 0.03  # about two degrees
@@ -90,9 +91,7 @@ class NorthUpGrid(Grid):
         step = np.floor(np.linalg.norm(self.linear, axis=0) / 1.3).clip(1)
         shape = np.ceil(np.array([source.width, source.height]) / step).astype(int)
         pixels, valid = self._scene.read_colour(source, *shape.tolist())
-        placed = (outline[:3] - source[:2]) * shape / [source.width, source.height] - 0.5
-        frame = window.corners[:3] - window[:2] - 0.5
-        warp = cv2.getAffineTransform(placed.astype(np.float32), frame.astype(np.float32))
+        warp = straightening(outline, source, shape, size)
         mask = np.ones_like(pixels[0]) if valid is None else valid.astype(np.uint8)
         inside = np.asarray(cv2.warpAffine(mask, warp, size, flags=cv2.INTER_NEAREST)) > 0
         turned = np.stack([cv2.warpAffine(plane, warp, size) for plane in pixels])

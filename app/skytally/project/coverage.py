@@ -12,10 +12,6 @@ from skytally.raster.placement import Placement
 _SLIVER = 0.1
 
 
-def extent(placement: Placement) -> Rect:
-    return Rect(0, 0, placement.width, placement.height)
-
-
 def _standing(runs: Sequence[Run], name: str) -> shapely.Geometry:
     """A run replaces what was there, so one that looked for other classes takes ground away."""
     ground = shapely.Polygon()
@@ -31,7 +27,7 @@ def unsearched(runs: Sequence[Run], placement: Placement) -> shapely.Geometry:
     """Ground that no run has visited, and ground that the last run set out to but did not."""
     if not runs:
         return shapely.Polygon()
-    missed = shapely.box(*extent(placement)) - _standing(runs, "visited")
+    missed = shapely.box(*placement.extent) - _standing(runs, "visited")
     if not runs[-1].finished:
         missed |= shapely.from_wkt(runs[-1].area) - shapely.from_wkt(runs[-1].visited)
     return missed.buffer(-_SLIVER, join_style="mitre").buffer(_SLIVER, join_style="mitre")
@@ -59,7 +55,7 @@ def square_metres(ground: shapely.Geometry, placement: Placement) -> float | Non
 
 def sweep_cells(scene: SceneRecord) -> list[Rect]:
     """Row by row. A cell's place in this list is its number."""
-    return cores(extent(scene.placement), scene.cell)
+    return cores(scene.placement.extent, scene.cell)
 
 
 def sweep_order(scene: SceneRecord, ground: shapely.Geometry | None) -> list[int]:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
-from skytally.project import coverage
 from skytally.project.importing import Boxes, plan_import, read_boxes
 from skytally.project.ledger import Change
 from skytally.project.objects import ROW, Rows, Status
@@ -86,7 +85,7 @@ class Editing(Reading):
             shape = fit_boxes(in_pixels, self.placement.pixel_shape)
         rows = np.zeros(1, ROW)
         rows["corners"] = _checked_corners(shape)
-        if not coverage.extent(self.placement).holds(rows["corners"].mean(axis=1))[0]:
+        if not self.placement.extent.holds(rows["corners"].mean(axis=1))[0]:
             raise SkytallyError("The box lies outside the scene.")
         rows["class"], records = self._class_number(class_name)
         return int(self._append("Add", rows, records)[0])

@@ -10,7 +10,6 @@ import shapely
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Flags, Floats, Indices, envelopes, fit_boxes
 from skytally.geometry.overlap import one_to_one, twins
-from skytally.geometry.tiling import Rect
 from skytally.project.ledger import Change, Ledger
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.records import RecordChanges, Run
@@ -83,7 +82,7 @@ def read_boxes(
     shapes[several] = shapely.buffer(shapes[several], 0.001, join_style="mitre")
     frame = frame.set_geometry(list(shapes)).explode(ignore_index=True)
     corners = fit_boxes(frame.geometry.to_numpy(), placement.pixel_shape)
-    on_scene = Rect(0, 0, placement.width, placement.height).holds(corners.mean(axis=1))
+    on_scene = placement.extent.holds(corners.mean(axis=1))
     if not on_scene.any():
         raise SkytallyError(f"Everything in {path} lies outside the scene.")
     frame = frame[on_scene]

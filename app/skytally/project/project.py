@@ -86,6 +86,8 @@ class Project(Editing):
         if scene.extent[2:] != (self.placement.width, self.placement.height):
             raise SkytallyError(f"{scene.path} is not the same size as the project's scene.")
         record = scene_link.describe(scene, self.path, self.scene.cell)
+        if record == self.scene:
+            return
         # A project that has only been moved can be read without being written to.
         if replace(
             record, path=self.scene.path, relative_path=self.scene.relative_path

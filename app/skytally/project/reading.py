@@ -121,6 +121,9 @@ class Reading:
         """In scene pixels: imagery that a model has searched, or that the analyst has swept."""
         return coverage.surveyed(self.runs, self.scene, self.checked_cells)
 
+    def cells_to_sweep(self) -> list[int]:
+        return coverage.sweep_order(self.scene, self.area or coverage.searched_imagery(self.runs))
+
     def note(self, object_id: int) -> str:
         return self.ledger.records["note"].get(object_id, "")
 

@@ -9,6 +9,7 @@ from skytally.geometry.boxes import Floats, to_boxes, to_corners
 from skytally.geometry.tiling import enclosing
 from skytally.raster.scene import Patch, Scene
 from skytally.raster.stretch import Bytes, Stretch
+from skytally.raster.warp import straightening
 
 SURROUNDINGS = 1.7
 FEWEST_PIXELS = 36
@@ -35,7 +36,5 @@ def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tupl
     step = max(1.0, span / side)
     columns, rows = math.ceil(source.width / step), math.ceil(source.height / step)
     pixels = to_rgba(scene.read(source, columns, rows), stretch)
-    read = (frame[:3] - source[:2]) * [columns / source.width, rows / source.height] - 0.5
-    chip = np.array([[0, 0], [side, 0], [side, side]]) - 0.5
-    warp = cv2.getAffineTransform(read.astype(np.float32), chip.astype(np.float32))
+    warp = straightening(frame, source, (columns, rows), (side, side))
     return np.asarray(cv2.warpAffine(pixels, warp, (side, side), flags=cv2.INTER_CUBIC)), size

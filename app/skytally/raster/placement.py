@@ -17,6 +17,7 @@ from rasterio.transform import GCPTransformer, RPCTransformer
 
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, axes
+from skytally.geometry.tiling import Rect
 
 LONLAT = "OGC:CRS84"
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
@@ -118,6 +119,10 @@ class Placement(Struct, frozen=True, dict=True):
             return np.stack([columns, rows], axis=-1).reshape(points.shape)
         matrix = np.reshape(self.transform, (2, 3))
         return (points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+
+    @property
+    def extent(self) -> Rect:
+        return Rect(0, 0, self.width, self.height)
 
     @property
     def centre(self) -> Floats:

@@ -80,9 +80,7 @@ def read_area(path: Path, placement: Placement, layer: str | None = None) -> sha
     polygons = parts[shapely.area(parts) > 0]
     if not len(polygons):
         raise SkytallyError(f"{path} holds no polygon, so it marks no area.")
-    area = shapely.union_all(polygons).intersection(
-        shapely.box(0, 0, placement.width, placement.height)
-    )
+    area = shapely.union_all(polygons).intersection(shapely.box(*placement.extent))
     if not area.area:
         raise SkytallyError(f"The area in {path} lies outside the scene.")
     return area

@@ -42,9 +42,8 @@ def paint_boxes(painter: QPainter, view: Viewport, session: Session, moving: Flo
     if np.count_nonzero(large) > MOST_OUTLINES:
         sample = objects.reach[ids[:: len(ids) // MOST_OUTLINES]]
         large = objects.reach[ids] > np.quantile(sample, 1 - MOST_OUTLINES / 4 / len(ids))
-    colours = [
-        QColor(session.project.colours.get(name, "#ffffff")) for name in session.project.class_table
-    ]
+    by_name = session.project.colours
+    colours = [QColor(by_name.get(name, "#ffffff")) for name in session.project.class_table]
     if session.shows_density and np.count_nonzero(large) < len(ids) / 2:
         paint_density(
             painter, view, objects, ids[session.counted[ids]] if session.shows_rejected else ids

@@ -148,9 +148,7 @@ class SweepPanel(QWidget):
         runs, area = project.runs, project.area
         if (runs, area) != self._ordered_for:
             self._ordered_for = runs, area
-            self._order = coverage.sweep_order(
-                project.scene, area or coverage.searched_imagery(runs)
-            ) or [0]
+            self._order = project.cells_to_sweep() or [0]
         return self._order
 
     def _refresh(self) -> None:

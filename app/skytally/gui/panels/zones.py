@@ -69,13 +69,11 @@ class ZonePanel(QWidget):
             self._session.edit(lambda project: project.add_zones([Zone(name, outline.wkt)]))
 
     def rename(self) -> None:
-        for number in self._selected()[:1]:
-            if name := ask_for_text(
-                self, "Rename", "The zone's name", text=self._session.project.zones[number].name
-            ):
-                self._session.edit(
-                    partial(lambda n, text, project: project.rename_zone(n, text), number, name)
-                )
+        if not (numbers := self._selected()):
+            return
+        former = self._session.project.zones[numbers[0]].name
+        if name := ask_for_text(self, "Rename", "The zone's name", text=former):
+            self._session.edit(lambda project: project.rename_zone(numbers[0], name))
 
     def remove(self) -> None:
         self._session.edit(lambda project: project.remove_zones(self._selected()))
