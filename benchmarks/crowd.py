@@ -8,8 +8,8 @@ import numpy as np
 from skytally import Project
 from skytally.detection.detections import Detections
 from skytally.detection.models import find_model
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.project.merge import RunRecorder
 
 

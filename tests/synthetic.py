@@ -12,9 +12,9 @@ from rasterio.transform import from_origin
 from skytally.card import Card, ClassCard
 from skytally.detection.detections import Detections
 from skytally.detection.models import Model
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.runtime import Runtime, Sighting
+from skytally.detection.tile_result import TileResult
 from skytally.folders import BUNDLED_MODELS
 from skytally.geometry.boxes import to_corners
 from skytally.project.merge import RunRecorder

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Self
 from skytally.detection.cluster import ClusterPipeline, connect
 from skytally.detection.devices import Choice, load_runtime
 from skytally.detection.models import DEFAULT_MODEL, Model, find_model, remember_resolution
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import FLOOR, Pipeline
 from skytally.detection.scale import choose_scale
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.project.editing import check_threshold
 from skytally.project.project import Project, Watcher

@@ -11,8 +11,8 @@ from skytally.api import Search, with_progress_bar
 from skytally.batch import Batch, find_scenes, is_finished, name_outputs
 from skytally.cli.output import is_folder, say
 from skytally.detection.models import find_model
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.files import make_folder
 from skytally.raster.scene import SceneOptions

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from skytally.detection.devices import load_runtime
 from skytally.detection.grids import COARSE_FACTOR
 from skytally.detection.models import Model, find_model
-from skytally.detection.passes import Job, Passes, TileResult
+from skytally.detection.passes import Job, Passes
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
 from skytally.detection.session import first_line
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.raster.scene import Scene, SceneOptions
 

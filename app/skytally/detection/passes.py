@@ -1,22 +1,21 @@
 """The fine and the coarse pass over one scene: which tiles there are, and searching one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from skytally.card import Card
-from skytally.detection.detections import Detections
 from skytally.detection.grids import CoarseGrid, grid_for
 from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
+from skytally.detection.survey import survey
+from skytally.detection.tile_result import TileResult
 from skytally.detection.tile_search import TileSearch
 from skytally.detection.views import THOROUGH, TWO_SCALES, FusingRuntime
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import envelopes
-from skytally.geometry.masks import outline
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.raster.scene import Scene
 
@@ -26,18 +25,6 @@ SHORTEST_COARSE_PIXELS = 55
 LONGEST_FINE_PIXELS = 300
 MAX_TILES = 2_000_000
 _COARSE_LAG = 4  # tiles, so that the fine ones before it have mostly been read
-
-
-@dataclass(frozen=True)
-class TileResult:
-    """All in scene pixels. Detections near a seam may come again with the next tile."""
-
-    detections: Detections = field(default_factory=Detections)
-    visited: shapely.Geometry = field(
-        default_factory=shapely.Polygon
-    )  # what a fine tile answers for
-    surveyed: shapely.Geometry = field(default_factory=shapely.Polygon)  # the imagery within that
-    visited_coarsely: shapely.Geometry = field(default_factory=shapely.Polygon)
 
 
 class Job(NamedTuple):
@@ -53,7 +40,7 @@ class Passes:
         grid = grid_for(scene, scale.pixel_size, scale.resolution)
         longest = LONGEST_FINE_PIXELS * grid.resolution if scale.coarse_pass else np.inf
         self._fine = TileSearch(grid, runtime, card, floor, longest_m=longest)
-        self._in_strips = scene.in_strips
+        self._scene = scene
         self.core_side, self._has_coarse = self._fine.core_side, scale.coarse_pass
         if grid.extent.width * grid.extent.height > MAX_TILES * self.core_side**2:
             raise SkytallyError(
@@ -101,14 +88,7 @@ class Passes:
                 if self._overview.frozen
                 else TileResult(found, visited_coarsely=ground)
             )
-        if patch.valid is None:
-            return TileResult(found, ground, ground)
-        imagery = outline(patch.valid[core.slices(window)])
-        return TileResult(
-            found,
-            ground,
-            shapely.transform(imagery, lambda p: grid.to_scene(p + core[:2])),
-        )
+        return TileResult(found, ground, *survey(self._scene, grid, core, window, patch))
 
     def _cores(
         self, search: TileSearch, area: shapely.Geometry, start_at: Sequence[float] | None
@@ -122,7 +102,9 @@ class Passes:
         if start_at is not None:
             offsets = np.abs(np.clip(start_at, bounds[order, :2], bounds[order, 2:]) - start_at)
             order = order[np.argsort(np.hypot(*offsets.T), kind="stable")]
-            if self._in_strips:  # going round in rings would decode each strip again and again
+            if (
+                self._scene.in_strips
+            ):  # going round in rings would decode each strip many times
                 rows = bounds[order, 1]
                 order = order[np.lexsort((rows, np.abs(rows - rows[0])))]
         return [tiles[index] for index in order]

@@ -9,9 +9,10 @@ import shapely
 
 from skytally.detection.devices import load_runtime
 from skytally.detection.models import Model
-from skytally.detection.passes import Job, Passes, TileResult
+from skytally.detection.passes import Job, Passes
 from skytally.detection.runtime import Runtime
 from skytally.detection.scale import choose_scale
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.raster.scene import Scene, no_valid_pixels
 
@@ -75,7 +76,7 @@ class Pipeline:
     def __iter__(self) -> Iterator[TileResult]:
         saw_imagery, given = self.resumed, 0
         for result in self._results():
-            saw_imagery |= not result.surveyed.is_empty
+            saw_imagery |= not (result.surveyed.is_empty and result.obscured.is_empty)
             given += 1
             # Here and not in the workers, as a prepared geometry is not thread-safe.
             found = result.detections
@@ -84,6 +85,7 @@ class Pipeline:
                 detections=found[shapely.contains_xy(self.area, *found.centres.T)],
                 visited=self._part_in_area(result.visited),
                 surveyed=self._part_in_area(result.surveyed),
+                obscured=self._part_in_area(result.obscured),
             )
         if not (saw_imagery or self.stopped):
             raise no_valid_pixels(self.scene.path)

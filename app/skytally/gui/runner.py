@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from skytally.detection.devices import Choice, load_runtime
 from skytally.detection.models import Model
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats
 from skytally.gui.session import Session

@@ -8,8 +8,8 @@ import shapely
 from msgspec.structs import replace
 
 from skytally.detection.detections import Detections
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.geometry.boxes import Flags, Indices
 from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
 from skytally.project.ledger import Change, Ledger

@@ -6,8 +6,8 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
 from skytally.project import scene_link

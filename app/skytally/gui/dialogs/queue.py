@@ -25,8 +25,8 @@ from PySide6.QtWidgets import (
 from skytally.api import Search
 from skytally.batch import PROJECT_FORMAT, Batch, find_scenes, is_finished, name_outputs
 from skytally.detection.models import find_model, list_models
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.export.formats import FORMATS
 from skytally.files import make_folder

@@ -25,8 +25,8 @@ from skytally.analysis.disagreement import (
     disagree,
 )
 from skytally.detection.models import find_model, list_models
-from skytally.detection.passes import TileResult
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.verdicts import Verdicts
