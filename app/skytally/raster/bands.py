@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from skytally.errors import SkytallyError
+from skytally.raster.wavelengths import BLUE, GREEN, RED, stated_wavelengths, tagged_wavelengths
 
-_COLOURS = ("red", "green", "blue")
+_COLOURS = (RED, GREEN, BLUE)
+_LONGEST_VISIBLE = 700
 
 
 class Bands(NamedTuple):
@@ -33,17 +36,41 @@ def choose_bands(dataset: DatasetReader, wanted: Sequence[int] | None) -> Bands:
             )
         return Bands(tuple(wanted))
 
-    tags = [interpretation.name for interpretation in dataset.colorinterp]
-    # Descriptions come first: GDAL tags the first three 8-bit bands R, G, B unasked.
-    for names in ([(text or "").strip().lower() for text in dataset.descriptions], tags):
-        if all(colour in names for colour in _COLOURS):
-            return Bands(tuple(names.index(colour) + 1 for colour in _COLOURS))
+    known = _known_wavelengths(dataset)
+    visible = {band: nm for band, nm in known.items() if nm <= _LONGEST_VISIBLE}
+    unknown = [band for band in dataset.indexes if band not in known]
+    # Beside other bands that are not named, a last band tagged as alpha may well be one.
+    if dataset.colorinterp[-1] == ColorInterp.alpha and not known and len(unknown) > 1:
+        unknown.pop()
+    if len(visible) < 3 <= len(visible) + len(unknown):
+        return Bands(_guess(visible, unknown, dataset.dtypes[0]), guessed=True)
+    if len(visible) < 2:
+        return Bands(([*visible, *unknown, 1][0],))
+    # The nearest visible band stands in for a colour that is missing. Infrared never does.
+    return Bands(tuple(_nearest(visible, colour) for colour in _COLOURS))
 
-    count = dataset.count - (tags[-1] == "alpha")
-    if count < 3:
-        return Bands((1,))
-    if count == 8:  # WorldView: coastal, blue, green, yellow, red, ...
-        return Bands((5, 3, 2), guessed=True)
-    if count == 3 or dataset.dtypes[0] == "uint8":  # aerial products: R, G, B, NIR
-        return Bands((1, 2, 3), guessed=True)
-    return Bands((3, 2, 1), guessed=True)  # satellite products: B, G, R, NIR
+
+def _known_wavelengths(dataset: DatasetReader) -> dict[int, float]:
+    stated, tagged = stated_wavelengths(dataset), tagged_wavelengths(dataset)
+    pairs = list(zip(stated, tagged, strict=True))
+    # Colour tags are often GDAL's default, so one that is contradicted discredits them all.
+    if not any(said and tag and abs(said - tag) > 40 for said, tag in pairs):
+        stated = [said or tag for said, tag in pairs]
+    return {band: nm for band, nm in enumerate(stated, 1) if nm}
+
+
+def _nearest(bands: dict[int, float], colour: float) -> int:
+    return min(bands, key=lambda band: abs(bands[band] - colour))
+
+
+def _guess(visible: dict[int, float], unknown: list[int], dtype: str) -> tuple[int, ...]:
+    bands = sorted([*visible, *unknown])
+    if len(bands) == 8:  # WorldView: coastal, blue, green, yellow, red, ...
+        usual = [bands[4], bands[2], bands[1]]
+    elif len(bands) == 3 or dtype == "uint8":  # aerial products: R, G, B, NIR
+        usual = bands[:3]
+    else:  # satellite products: B, G, R, NIR
+        usual = bands[2::-1]
+    named = {min(_COLOURS, key=lambda c: abs(c - nm)): band for band, nm in visible.items()}
+    spare = (band for band in [*usual, *bands] if band not in named.values())
+    return tuple(named.get(colour) or next(spare) for colour in _COLOURS)
