@@ -3,7 +3,7 @@
 import queue
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +11,12 @@ import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
+from rasterio.windows import Window
 
 from skytally.errors import SkytallyError
+from skytally.geometry.tiling import Rect
 from skytally.offline import RASTER_OPTIONS, no_exemptions
+from skytally.raster.damage import ZeroedBlocks, first_bad_block, strict_decoding
 from skytally.raster.sources import local_sources
 
 # For this module alone, and for good: a filter set round each call is not thread-safe.
@@ -38,6 +41,7 @@ MAX_SIDE = 1_000_000
 MAX_BANDS = 1024
 MAX_BLOCK_BYTES = 2**30
 CACHE_BYTES = 192 * 2**20
+_LARGEST_TRIAL = 2048  # pixels a side, read to see whether a window is sound
 
 _STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "YES"}  # or half a JPEG reads as grey ground
 
@@ -70,7 +74,8 @@ class Handles:
                 self._cache_bytes = min(max(CACHE_BYTES, row_bytes), 2 * MAX_BLOCK_BYTES)
 
     @contextmanager
-    def borrow(self) -> Iterator[DatasetReader]:
+    def borrow(self, reading: Rect | None = None) -> Iterator[DatasetReader]:
+        """If the read fails, the error names the damaged block within `reading`."""
         with (
             self._turns,
             no_exemptions,
@@ -81,14 +86,19 @@ class Handles:
             except queue.Empty:
                 dataset = _open(self._path)
             try:
-                yield dataset
+                with strict_decoding():
+                    yield dataset
             except RasterioError as error:
-                cause = _root_cause(error)
-                raise SkytallyError(f"{self._path} is damaged or incomplete: {cause}.") from error
+                dataset.close()  # its cache may hold the block, and would give it without a warning
+                place, cause = _place_of_damage(self._path, reading), _root_cause(error)
+                raise SkytallyError(
+                    f"{self._path} is damaged or incomplete{place}: {cause}."
+                ) from error
             except OSError as error:
                 raise SkytallyError(f"Cannot read {self._path}: {error.strerror}.") from error
             finally:
-                self._idle.put(dataset)
+                if not dataset.closed:
+                    self._idle.put(dataset)
 
     def close(self) -> None:
         while not self._idle.empty():
@@ -103,6 +113,38 @@ def _open(path: Path) -> DatasetReader:
         if "not recognized" in cause:
             raise SkytallyError(f"{path} is not a raster in a supported format.") from error
         raise SkytallyError(f"{path} is damaged or incomplete: {cause}.") from error
+
+
+def window_of(bounds: Sequence[float]) -> Window:
+    left, top, right, bottom = bounds
+    return Window(left, top, right - left, bottom - top)
+
+
+def _place_of_damage(path: Path, reading: Rect | None) -> str:
+    def is_readable(part: Rect) -> bool:
+        shape = min(part.height, _LARGEST_TRIAL), min(part.width, _LARGEST_TRIAL)
+        try:
+            with _open(path) as dataset, strict_decoding():
+                dataset.read(window=window_of(part), out_shape=shape)
+                dataset.read_masks(1, window=window_of(part), out_shape=shape)
+                ZeroedBlocks(dataset).check(dataset, part, dataset.indexes)
+        except RasterioError:
+            return False
+        return True
+
+    with _open(path) as dataset:
+        rows, columns = shape = dataset.block_shapes[0]
+        extent = Rect(0, 0, dataset.width, dataset.height)
+        crs, transform = dataset.crs, dataset.transform
+    left, top, right, bottom = (reading or extent).clipped(extent)
+    blocks = Rect(left - left % columns, top - top % rows, right, bottom)
+    block = first_bad_block(blocks, shape, is_readable)
+    if is_readable(block):  # the damage is in an overview, or the fault has passed
+        return ""
+    block = block._replace(right=block.left + columns, bottom=block.top + rows).clipped(extent)
+    place = f" in columns {block.left} to {block.right}, rows {block.top} to {block.bottom}"
+    x, y = transform * tuple(block.corners.mean(axis=0))
+    return f"{place}, near x {x:.8g}, y {y:.8g}" if crs else place
 
 
 def _root_cause(error: BaseException) -> str:

@@ -4,6 +4,7 @@ The libjpeg in rasterio's wheels has no SIMD and would take a quarter of a run. 
 times quicker, so GDAL only says where each tile is.
 """
 
+import re
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,9 +13,13 @@ import numpy as np
 from rasterio.io import DatasetReader
 
 from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.raster.damage import block_place
 from skytally.raster.stretch import Bytes
 
-_START, _END = b"\xff\xd8", b"\xff\xd9"
+_START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_STRAY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
+_LONGEST_ZEROS = bytes(32)
+_LONGEST_WITHOUT_FF = 3000  # about one byte in 256 is 0xFF
 _CACHED_PIXELS = 2**22  # enough for the tiles that one window shares with the next
 
 
@@ -35,15 +40,11 @@ class JpegTiles:
         )
 
     def read(self, dataset: DatasetReader, window: Rect) -> Bytes | None:
-        """None if a tile is missing or damaged: GDAL knows what to make of those."""
+        """None if a tile is missing or may be damaged: GDAL knows what to make of those."""
         pixels = np.empty((3, window.height, window.width), np.uint8)
         for tile in cores(enclosing(window, step=self._side), self._side):
-            name = f"{tile.left // self._side}_{tile.top // self._side}"
-            place = (
-                dataset.get_tag_item(f"BLOCK_{part}_{name}", "TIFF", 1)
-                for part in ("OFFSET", "SIZE")
-            )
-            planes = self._decode_cached(*(int(number or 0) for number in place))
+            place = block_place(dataset, tile.left // self._side, tile.top // self._side)
+            planes = self._decode_cached(*place)
             if planes is None:
                 return None
             shared = tile.clipped(window)
@@ -55,7 +56,7 @@ class JpegTiles:
         with self._path.open("rb") as file:
             file.seek(offset)
             data = file.read(min(size, 8 * self._side**2))
-        if not (data.startswith(_START) and data.endswith(_END)):
+        if not _looks_sound(data):
             return None
         stream = np.frombuffer(_START + self._tables + data[2:], np.uint8)
         tile = cv2.imdecode(stream, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
@@ -64,3 +65,15 @@ class JpegTiles:
             if tile is not None and tile.shape[:2] == (self._side,) * 2
             else None
         )
+
+
+def _looks_sound(data: bytes) -> bool:
+    """OpenCV decodes corrupt data without telling its caller, so it gets none that is in doubt."""
+    scan = data.partition(_SCAN)[2][:-2]
+    return (
+        data.startswith(_START)
+        and data.endswith(_END)
+        and _LONGEST_ZEROS not in scan
+        and not _STRAY_MARKER.search(scan)
+        and 0 < max(map(len, scan.split(b"\xff"))) < _LONGEST_WITHOUT_FF
+    )

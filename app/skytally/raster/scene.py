@@ -1,6 +1,5 @@
 """A raster file, read a window at a time through one path, from any thread."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -11,13 +10,13 @@ import numpy as np
 from msgspec import Struct
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Flags
 from skytally.geometry.tiling import Rect, enclosing
 from skytally.raster.bands import choose_bands
-from skytally.raster.dataset import Handles
+from skytally.raster.damage import ZeroedBlocks
+from skytally.raster.dataset import Handles, window_of
 from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.placement import read_placement
 from skytally.raster.stretch import Bytes, Stretch, Values, fit_stretch
@@ -67,7 +66,8 @@ class Scene:
             self._is_8_bit = dataset.dtypes[self.bands.indexes[0] - 1] == "uint8"
             is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)
             self._jpeg = JpegTiles(dataset) if is_jpeg else None
-            probes = [_window(probe) for probe in self._probes(3)]
+            self._zeroed = ZeroedBlocks(dataset)
+            probes = [window_of(probe) for probe in self._probes(3)]
             self._validity = find_validity(dataset, self.bands.indexes, probes)
 
     def __enter__(self) -> Self:
@@ -154,17 +154,19 @@ class Scene:
                 raise no_valid_pixels(self.path)
 
     def _read(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
-        window, bands = _window(bounds), self.bands.indexes
+        window, bands = window_of(bounds), self.bands.indexes
         size = self.placement.pixel_size
         car = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
         method = Resampling.average if average and self._palette is None else Resampling.nearest
-        with self._handles.borrow() as dataset:
+        whole, values = enclosing(bounds), None
+        with self._handles.borrow(whole) as dataset:
             shape = (len(bands), height, width)
-            whole, values = enclosing(bounds), None
             if self._jpeg and whole == bounds and (whole.width, whole.height) == (width, height):
                 values = self._jpeg.read(dataset, whole)
             if values is None:
                 values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
+                if average and not (self.has_overviews and whole.width > 1.5 * width):
+                    self._zeroed.check(dataset, whole.clipped(self.extent), bands)
             valid = self._validity.valid(dataset, window, values, car)
         if self._palette is not None:
             values = self._palette.take(values[0], axis=1, mode="clip")
@@ -184,11 +186,6 @@ class Scene:
 
 def no_valid_pixels(path: Path) -> SkytallyError:
     return SkytallyError(f"{path} holds no valid pixels where it was to be searched.")
-
-
-def _window(bounds: Sequence[float]) -> Window:
-    left, top, right, bottom = bounds
-    return Window(left, top, right - left, bottom - top)
 
 
 def _read_palette(dataset: DatasetReader, bands: tuple[int, ...]) -> Bytes | None:

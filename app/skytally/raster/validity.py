@@ -1,5 +1,6 @@
-"""Which pixels are imagery, and which are nodata, transparent, masked or an undeclared collar."""
+"""Which pixels are imagery, and which are nodata, transparent, masked, a gap or a collar."""
 
+import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 
 import cv2
@@ -8,7 +9,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from skytally.geometry.boxes import Flags
+from skytally.geometry.boxes import Flags, Floats
 from skytally.raster.stretch import Values
 
 _PROBE = 64
@@ -24,6 +25,7 @@ class Validity:
     alpha: int | None
     has_mask: bool
     fills: frozenset[float]
+    sources: Floats | None  # the bounds of a mosaic's tiles
 
     def valid(
         self, dataset: DatasetReader, window: Window, values: Values, car: float
@@ -34,6 +36,8 @@ class Validity:
             holes.append(dataset.read(self.alpha, window=window, out_shape=shape) == 0)
         if self.has_mask:
             holes.append(dataset.read_masks(1, window=window, out_shape=shape) == 0)
+        if self.sources is not None:
+            holes.append(_gaps(self.sources, window, shape))
         if values.dtype.kind == "f":
             holes.append(~(np.abs(values) < _ABSURD).all(axis=0))
         for fill in self.fills:
@@ -44,6 +48,18 @@ class Validity:
                 holes.append((values == fill).any(axis=0))
         missing = np.logical_or.reduce(holes) if holes else None
         return ~missing if missing is not None and missing.any() else None
+
+
+def _gaps(sources: Floats, window: Window, shape: tuple[int, ...]) -> Flags:
+    zoom = np.tile([shape[1] / window.width, shape[0] / window.height], 2)
+    bounds = (sources - np.tile([window.col_off, window.row_off], 2)) * zoom
+    # Outwards, so that rounding opens no gap between tiles that abut.
+    bounds = np.hstack([np.floor(bounds[:, :2] + 0.25), np.ceil(bounds[:, 2:] - 0.25)])
+    bounds = bounds.clip(0, np.tile(shape[::-1], 2)).astype(int)
+    gaps = np.ones(shape, bool)
+    for left, top, right, bottom in bounds[(bounds[:, 2:] > bounds[:, :2]).all(axis=1)]:
+        gaps[top:bottom, left:right] = False
+    return gaps
 
 
 def _without_specks(blank: Flags, speck: int) -> Flags:
@@ -60,7 +76,20 @@ def find_validity(dataset: DatasetReader, bands: tuple[int, ...], probes: list[W
     fills = {nodata} if nodata is not None and abs(nodata) < _ABSURD else set()
     if not (has_mask or alpha or dataset.colorinterp[bands[0] - 1] == ColorInterp.palette):
         fills |= _collars(dataset, bands)
-    return Validity(alpha, has_mask, frozenset(fills))
+    return Validity(alpha, has_mask, frozenset(fills), _mosaic_sources(dataset, bands[0]))
+
+
+def _mosaic_sources(dataset: DatasetReader, band: int) -> Floats | None:
+    """A VRT reads as zeros where it has no source, and need not declare that to be nodata."""
+    listed = dataset.tags(band, ns="vrt_sources").values() if dataset.driver == "VRT" else ()
+    bounds = []
+    for source in listed:
+        place = ET.fromstring(source).find("DstRect")
+        if place is None:  # it covers the whole
+            return None
+        x, y, width, height = (float(place.attrib[k]) for k in ("xOff", "yOff", "xSize", "ySize"))
+        bounds.append((x, y, x + width, y + height))
+    return np.array(bounds) if bounds else None
 
 
 def _true_alpha(dataset: DatasetReader, bands: tuple[int, ...], probes: list[Window]) -> int | None:
