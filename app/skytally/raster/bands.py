@@ -39,8 +39,9 @@ def choose_bands(dataset: DatasetReader, wanted: Sequence[int] | None) -> Bands:
     known = _known_wavelengths(dataset)
     visible = {band: nm for band, nm in known.items() if nm <= _LONGEST_VISIBLE}
     unknown = [band for band in dataset.indexes if band not in known]
-    # Beside other bands that are not named, a last band tagged as alpha may well be one.
-    if dataset.colorinterp[-1] == ColorInterp.alpha and not known and len(unknown) > 1:
+    # GDAL tags any fourth 8-bit band as alpha, so it may be a colour if the first is infrared.
+    is_alpha = dataset.colorinterp[-1] == ColorInterp.alpha and dataset.count in unknown
+    if is_alpha and (not known or len(unknown) == 1):
         unknown.pop()
     if len(visible) < 3 <= len(visible) + len(unknown):
         return Bands(_guess(visible, unknown, dataset.dtypes[0]), guessed=True)
