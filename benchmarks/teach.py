@@ -19,7 +19,7 @@ from skytally import Project
 from skytally.api import Search
 from skytally.detection.models import find_model
 from skytally.evaluation import evaluate
-from skytally.project.coverage import sweep_cells
+from skytally.project.sweep import sweep_cells
 from skytally.raster.scene import Scene, SceneOptions
 from skytally.training.labels import read_labels
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from msgspec.structs import replace
 from rasterio.transform import from_origin
 
 from skytally.card import Card, ClassCard
@@ -27,6 +28,7 @@ UTM, GRID = "EPSG:32633", from_origin(500_000, 4_000_000, 0.5, 0.5)
 CARD = Card(id="bright", resolution=0.5, classes=[ClassCard("plane", 0.4), ClassCard("ship", 0.4)])
 MODEL = Model(CARD, BUNDLED_MODELS / "general" / "model.onnx")
 WATER = 20
+NOWHERE = shapely.Polygon()
 
 
 def paint(width, height, boxes=(), scores=None, planes=()):
@@ -113,15 +115,30 @@ def search(path, runtime=None, model=MODEL, options=None, **settings):
     return Detections.joined([tile.detections for tile in tiles]).without_duplicates(), tiles
 
 
-def record(project, boxes, scores=None, classes=None, model=MODEL, ground=None):
-    """Merge these boxes into a project as if a run had found them."""
+def model_of(*names, **settings):
+    """A model of these classes alone. `settings` go to each class's card."""
+    classes = [ClassCard(name, 0.4, **settings) for name in names]
+    return Model(replace(CARD, id="-".join(names), classes=classes), MODEL.graph)
+
+
+def record(
+    project,
+    boxes,
+    scores=None,
+    classes=None,
+    model=MODEL,
+    ground=None,
+    nodata=NOWHERE,
+    obscured=NOWHERE,
+):
+    """Merge these boxes into a project as if a run had found them, by default of its last class."""
     found = Detections(
         np.array([corners_of(box) for box in boxes]).reshape(-1, 4, 2),
         np.array(scores or [0.9] * len(boxes), float),
-        np.array(classes or [1] * len(boxes), np.intp),
+        np.array(classes or [len(model.card.classes) - 1] * len(boxes), np.intp),
     )
     with project.open_scene() as scene:
         pipeline = Pipeline(scene, model, device=BrightRuntime(), area=ground)
-        RunRecorder(project.ledger, pipeline).add(
-            [TileResult(found, pipeline.area, pipeline.area)], True
-        )
+        area = pipeline.area
+        result = TileResult(found, area, area - nodata - obscured, area & obscured)
+        RunRecorder(project.ledger, pipeline).add([result], True)

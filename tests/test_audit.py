@@ -4,7 +4,7 @@ import shapely
 
 from skytally import Audit, Project, SkytallyError
 from skytally.analysis import sampling
-from synthetic import corners_of, paint, record, save
+from synthetic import corners_of, model_of, paint, record, save
 
 CARS = [(x, y, 9, 4, 0) for x in range(12, 200, 25) for y in range(12, 400, 25)]
 FALSE, FAINT, UNSEEN = [(330, y, 9, 4, 0) for y in range(12, 400, 50)], CARS[:16], CARS[16:20]
@@ -86,6 +86,50 @@ def test_the_command_line_steps_through_an_audit(cli, project):
 def test_an_unsearched_scene_has_nothing_to_audit(tmp_path):
     with pytest.raises(SkytallyError, match="Nothing has been searched"):
         Audit(Project.create(save(tmp_path / "a.tif", paint(99, 99)))).start()
+
+
+@pytest.mark.parametrize("searched_whole", [False, True])
+def test_an_audit_of_an_area_counts_that_area_alone(tmp_path, searched_whole):
+    lot = shapely.Polygon([(30, 30), (170, 45), (150, 170), (45, 150)])
+    inside = [car for car in CARS if lot.contains(shapely.Point(car[:2]))]
+    project = Project.create(save(tmp_path / "a.tif", paint(400, 400)))
+    found = CARS if searched_whole else inside
+    record(
+        project, [car for car in found if car != inside[0]], ground=None if searched_whole else lot
+    )
+    project.set_area(lot if searched_whole else None)
+    audit = Audit(project)
+    audit.start(seed=0)
+    while audit.next_cell:
+        assert lot.buffer(0.1).covers(audit.next_outline)
+        # An eager analyst also draws what they see round the outline.
+        for car in CARS:
+            if audit.cells[audit.done].holds(np.array([car[:2]]))[0] and (
+                car == inside[0] or car not in found
+            ):
+                project.add(corners_of(car), "ship")
+        audit.finish_cell()
+    ship = audit.estimates()["ship"]
+    assert (ship.counted, ship.estimate, ship.low, ship.high) == (len(inside),) * 4
+    assert (project.objects().status == "accepted").sum() == len(inside) - 1
+    assert "off the audited ground" in " ".join(audit.remarks())
+
+
+def test_each_class_is_audited_on_its_own_ground(tmp_path):
+    project = Project.create(save(tmp_path / "a.tif", paint(400, 400)))
+    record(project, CARS, model=model_of("car"))
+    record(
+        project, [(300, 50, 30, 9, 0)], model=model_of("ship"), ground=shapely.box(0, 0, 400, 90)
+    )
+    audit = Audit(project)
+    audit.start(seed=0)
+    project.add(corners_of((300, 300, 30, 9, 0)), "ship")
+    while audit.next_cell:
+        audit.finish_cell()
+    assert {n: e.estimate for n, e in audit.estimates().items()} == {"car": 128, "ship": 1}
+    record(project, [(300, 200, 30, 9, 0)], model=model_of("ship", "plane"))
+    assert (audit.is_stale, list(audit.estimates())) == (False, ["car"])
+    assert "ship, plane" in audit.remarks()[-1]
 
 
 def test_an_estimate_is_withheld_once_more_ground_is_searched(tmp_path):

@@ -8,12 +8,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from skytally import Project, SkytallyError
-from skytally.card import ClassCard
 from skytally.detection.models import Model
 from skytally.detection.pipeline import Pipeline
 from skytally.geometry.boxes import to_corners
 from skytally.geometry.overlap import near_pairs
-from skytally.project import coverage
 from skytally.project.doubt import REASONS, rank_doubts
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import ROW, Objects
@@ -124,7 +122,7 @@ def test_tile_by_tile_gives_the_same_objects_as_all_at_once(tmp_path):
             for tile in pipeline:
                 recorder.add([tile])
         assert list(statuses(project)) == list(range(1, len(boats) + 1))
-        assert coverage.unsearched(project.runs, project.placement).is_empty
+        assert project.coverage.unsurveyed().is_empty
 
 
 def test_restore_returns_an_object_to_what_it_was(project):
@@ -189,6 +187,7 @@ def test_any_edits_undo_to_the_start_and_redo_to_the_end(scene, tmp_path_factory
     path = tmp_path_factory.mktemp("edits") / "a.skytally"
     with Project.create(scene, path) as project:
         record(project, ROW_OF_BOATS, SCORES)
+    with Project.open(path) as project:
         start = state(project)
         for kind, places, amount, name in edits:
             live = np.flatnonzero(project.ledger.objects.states)
@@ -223,14 +222,3 @@ def test_the_quick_search_for_neighbours_misses_none(seed):
     near = Objects(rows).near(corners[:20], np.ones(5000, bool))
     assert set(near_pairs(corners[:20], corners[20:])[1]) <= set(near)
     assert len(near) < 4000
-
-
-def test_classes_that_the_last_model_does_not_know_are_never_a_zero(project):
-    cars = Model(replace(CARD, id="cars", classes=[ClassCard("car")]), MODEL.graph)
-    record(project, [], model=cars)
-    assert project.counts() == {"car": 0}
-    record(project, ROW_OF_BOATS[:1], ground=shapely.box(0, 0, 100, 400))
-    assert project.counts() == {"plane": 0, "ship": 1}
-    assert project.surveyed().area == 100 * 400
-    record(project, [], model=cars, ground=shapely.box(200, 0, 400, 400))
-    assert project.caveats() == ["The last model did not search for: ship."]

@@ -4,15 +4,21 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 import rasterio.shutil
 
-from skytally import Audit, Project, SkytallyError
+from skytally import Project, SkytallyError
+from skytally.project.claim import check_unclaimed
 from skytally.project.scene_link import SceneChanged, SceneMissing
+from skytally.raster.scene import Scene
 from synthetic import paint, record, save
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody replace an open file")
 
 
 @pytest.fixture
@@ -43,7 +49,7 @@ def test_200_kills_lose_no_acknowledged_edit(path):
 
 def test_a_newer_format_is_refused(path):
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
     assert "newer Skytally" in refusal(path)
 
 
@@ -103,6 +109,81 @@ def test_a_stale_copy_cannot_overwrite_a_newer_edit(path):
     assert Project.open(path).objects().id[0] == 2
 
 
+def replace_by_rename(path, content):
+    (draft := path.with_suffix(".part")).write_bytes(content)
+    draft.replace(path)
+
+
+@posix_only
+def test_an_edit_reaches_the_copy_that_a_sync_tool_put_in_the_files_place(path):
+    with Project.open(path, claim=True) as project:
+        project.reject(1)
+        replace_by_rename(path, path.read_bytes())
+        with pytest.warns(UserWarning, match="Another program replaced .* with a copy"):
+            project.reject(2)
+        project.reject(3)
+    assert (project.path, Project.open(path).counts()["ship"]) == (path, 897)
+
+
+@posix_only
+@pytest.mark.parametrize("edits_again", [True, False])
+@pytest.mark.parametrize("junk", [False, True])
+def test_both_versions_are_kept_when_another_takes_the_files_place(path, edits_again, junk):
+    theirs = b"half a download" if junk else path.read_bytes()
+    with pytest.warns(UserWarning, match="another version"), Project.open(path) as project:
+        project.reject(1)
+        replace_by_rename(path, theirs)
+        project.reject([2] * edits_again)
+    assert (project.path.name, path.read_bytes()) == ("a (conflicted copy).skytally", theirs)
+    with Project.open(project.path) as kept, kept.open_scene():
+        assert kept.counts()["ship"] == 899 - edits_again
+
+
+@posix_only
+def test_work_outlives_the_deletion_of_its_file(path):
+    with Project.open(path) as project:
+        path.unlink()
+        with pytest.warns(UserWarning, match="moved or deleted"):
+            project.reject(1)
+    assert Project.open(project.path).counts()["ship"] == 899
+
+
+def test_of_several_that_create_one_project_at_once_one_succeeds(path):
+    def create(target, start):
+        start.wait()
+        try:
+            return Project.create(scene, target, claim=True)
+        except SkytallyError as error:
+            return str(error)
+
+    with Scene(path.with_name("scene.tif")) as scene, ThreadPoolExecutor(3) as threads:
+        for trial in range(10):
+            target, start = path.with_stem(str(trial)), threading.Barrier(3)
+            outcomes = list(threads.map(create, [target] * 3, [start] * 3))
+            (winner,) = [each for each in outcomes if isinstance(each, Project)]
+            assert sum("in use" in each for each in outcomes if each is not winner) == 2
+            winner.add_class("tug")
+            winner.close()
+
+
+def test_asking_whether_a_project_is_free_never_makes_a_claim_fail(path):
+    def ask():
+        for _ in range(300):
+            with suppress(SkytallyError):
+                check_unclaimed(path)
+
+    with ThreadPoolExecutor(1) as thread:
+        asking = thread.submit(ask)
+        while not asking.done():
+            with closing(Project.open(path, claim=True)), pytest.raises(SkytallyError):
+                check_unclaimed(path)
+
+
+def test_a_folder_is_named_as_one(path):
+    with pytest.raises(SkytallyError, match="it is a folder"):
+        Project.open(path.parent)
+
+
 def test_a_scene_is_found_when_it_moves_with_its_project(path, tmp_path):
     moved = Path(shutil.move(path.parent, tmp_path / "elsewhere"))
     with Project.open(moved / path.name) as project:
@@ -119,33 +200,6 @@ def test_a_changed_scene_is_noticed(path):
     save(path.with_name("scene.tif"), paint(400, 400, [(200, 200, 4, 2, 0)]))
     with Project.open(path) as project, pytest.raises(SceneChanged):
         project.open_scene()
-
-
-def test_a_project_of_format_1_opens_whole(tmp_path):
-    """The file was written by the first release. It is never made again."""
-    shutil.copy(Path(__file__).with_name("format-1.skytally"), tmp_path)
-    with Project.open(tmp_path / "format-1.skytally") as project:
-        frame = project.objects(rejected=True)
-        assert frame.status.tolist() == ["accepted", "rejected", "edited", "detected", "added"]
-        assert frame["class"].tolist() == ["ship"] * 4 + ["Fähre"]
-        assert frame.note[0] == "moored"
-        assert frame.geometry[0].bounds == pytest.approx((500010, 3999967.5, 500030, 3999972.5))
-        assert (project.thresholds["ship"], project.checked_cells) == (0.3, {1})
-        assert (project.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
-        assert (project.zones[1].name, len(Audit(project).cells)) == ("Berth 1", 64)
-        assert project.ledger.records["comparison"]["0" * 64].verdicts == {"1>0": False}
-        project.mark_checked([0])
-    with Project.open(tmp_path / "format-1.skytally") as project:
-        assert project.ledger.records["checked"] == {0: len(project.class_table), 1: True}
-    with closing(sqlite3.connect(project.path)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (2,)
-
-
-def test_a_project_of_format_2_opens_whole(tmp_path):
-    shutil.copy(Path(__file__).with_name("format-2.skytally"), tmp_path)
-    with Project.open(tmp_path / "format-2.skytally") as project:
-        assert project.ledger.records["checked"] == {1: True, 3: 3}
-        assert len(project.objects(rejected=True)) == 5
 
 
 def test_a_change_in_a_mosaics_source_is_noticed(tmp_path):

@@ -8,8 +8,10 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import Project, SkytallyError
+from skytally.answers import zone_counts
+from skytally.geometry.regions import areas_within, holds
 from skytally.project.records import Zone
-from synthetic import UTM, paint, record, save
+from synthetic import UTM, model_of, paint, record, save
 
 WEST, EAST = shapely.box(500000, 3999800, 500050, 4e6), shapely.box(500050, 3999800, 500300, 4e6)
 
@@ -54,6 +56,49 @@ def test_zones_that_overlap_share_objects_and_holes_hold_none(project, tmp_path)
         "Zone 2": 1,
         "(no zone)": 0,
     }
+
+
+def test_totals_count_an_object_once_and_shared_objects_are_shown(cli, project, tmp_path):
+    outlines = {"a": (0, 0, 110, 99), "b": (90, 0, 210, 99), "c": (95, 0, 105, 99)}
+    project.add_zones(Zone(name, shapely.box(*box).wkt) for name, box in outlines.items())
+    sums = skytally.count(project).groupby("zone")[["count", "shared", "count_once"]].sum()
+    assert sums.T.to_dict("list") == {
+        "a": [2, 1, 2],
+        "b": [2, 1, 1],
+        "c": [1, 1, 0],
+        "(no zone)": [1, 0, 1],
+    }
+    headings, rows = zone_counts(project, None, [6], None, None).table(10)
+    assert headings == ["Zone", "Surveyed", "All", "Shared", "plane", "ship"]
+    assert rows[-1] == ["(total, each object once)", "", "4", "1", "1", "3"]
+    assert "1 object: shared" in cli("count", project.path, "-o", tmp_path / "a.csv")[2]
+    skytally.report(project, tmp_path / "a.html")
+    assert "each object once)<td>1<td>3<td>4<td>1<td><" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_many_classes_in_many_zones_give_only_the_rows_that_say_something(tmp_path):
+    project = Project.create(save(tmp_path / "a.tif", paint(400, 400)))
+    record(project, [], model=model_of("ship"))
+    x, y = np.indices((30, 30)).reshape(2, -1) * 6 + 500_002
+    boxes = shapely.box(x, y + 3_499_800, x + 1, y + 3_499_801)
+    project.import_boxes(zones(tmp_path / "b.gpkg", boxes, label=[f"c{n}" for n in range(900)]))
+    x, y = np.indices((16, 16)).reshape(2, -1) * 25
+    project.add_zones(Zone("z", box.wkt) for box in shapely.box(x, y, x + 25, y + 25))
+    table = skytally.count(project)
+    assert (len(table), table["count"].sum()) == (900 + 257, 900)
+    headings, rows = zone_counts(project, None, [6], None, None).table(5)
+    assert (len(headings), headings[-1]) == (9, "Other classes")
+    assert sum(int(row[-1]) for row in rows) == 895
+
+
+def test_shortcuts_for_ragged_ground_agree_with_plain_geometry():
+    rng, turn = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 3000, endpoint=False)
+    edge = np.column_stack([np.cos(turn), np.sin(turn)]) * rng.uniform(390, 400, (3000, 1))
+    ground = shapely.Polygon(edge) - shapely.box(-50, -50, 80, 20)
+    x, y = rng.uniform(-450, 450, (2, 30_000))
+    boxes = shapely.box(x[:300], y[:300], x[:300] + 60, y[:300] + 60)
+    assert areas_within(ground, boxes) == pytest.approx(shapely.area(boxes & ground))
+    assert (holds(ground, x, y) == shapely.contains_xy(ground, x, y)).all()
 
 
 def test_the_csv_keeps_names_as_text(cli, refused, project, tmp_path):

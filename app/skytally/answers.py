@@ -45,9 +45,7 @@ def zone_counts(
     layer: str | None,
 ) -> ZoneCounts:
     outlines = _zones(project, zones, name_field, layer)
-    return count_in_zones(
-        project.sheet(), outlines, project.surveyed(), project.too_coarse_for, lengths
-    )
+    return count_in_zones(project.sheet(), outlines, project.coverage, lengths)
 
 
 def count(
@@ -62,9 +60,9 @@ def count(
     import pandas
 
     with _opened(project) as opened:
-        return pandas.DataFrame(
-            zone_counts(opened, zones, lengths, name_field, layer).rows(), columns=COLUMNS
-        )
+        rows = zone_counts(opened, zones, lengths, name_field, layer).rows()
+    numbers = dict.fromkeys(("count", "shared", "count_once"), "Int64")  # which can be missing
+    return pandas.DataFrame(rows, columns=COLUMNS).astype(numbers | {"surveyed_percent": float})
 
 
 def compare(

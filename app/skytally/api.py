@@ -98,14 +98,13 @@ class Search:
             area=read_area(self.area, scene.placement, self.layer) if self.area else project.area,
             floor=max(LOWEST_FLOOR, min(FLOOR, *wanted.values())),
         )
-        project.record(pipeline, watch)
-        project.set_thresholds(self._thresholds)
+        project.record(pipeline, watch, self._thresholds)
         if self.resolution and self.model.card.resolution is None:
             remember_resolution(self.model, self.resolution)
 
 
 def detect(
-    path: str | Path,
+    path: str | Path | Project,
     *,
     model: str | Path = DEFAULT_MODEL,
     threshold: Thresholds = None,
@@ -121,17 +120,25 @@ def detect(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> "GeoDataFrame":
-    """Find the objects in a scene. docs/python.md explains the arguments."""
+    """Find the objects in a scene, and return those that count.
+
+    Given an open `Project`, it searches that project's scene, and the run is one step to undo.
+    docs/python.md explains the arguments.
+    """
     options = SceneOptions(
         gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands)
     )
     region = Path(area) if area else None
     settings = threshold, resolution, device, region, layer, scheduler, thorough
     with (
-        Scene(path, options) as scene,
+        (
+            path.open_scene(options=path.scene.options.updated(options))
+            if isinstance(path, Project)
+            else Scene(path, options)
+        ) as scene,
         Search(find_model(model), *settings, one_scene=True) as search,
     ):
-        project = Project.create(scene)
+        project = path if isinstance(path, Project) else Project.create(scene)
         search.run(project, scene, with_progress_bar if progress else iter)
     for message in filter(None, [search.advice, scene.bands.remark, *project.caveats()]):
         warnings.warn(message, stacklevel=2)

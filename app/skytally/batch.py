@@ -117,16 +117,14 @@ class Batch:
             )
         check_writable(target)
         if target.exists():
-            with Project.open(target) as project:
-                project.ledger.claim()
+            with Project.open(target, claim=True) as project:
                 options = project.scene.options.updated(self.options)
                 with self._scene_of(project, path, options) as scene:
                     self.search.run(project, scene, watch)
             return project, []
         with Scene(path, self.options) as scene:
-            project = Project.create(scene, target)
+            project = Project.create(scene, target, claim=True)
             try:
-                project.ledger.claim()
                 self.search.run(project, scene, watch)
             finally:
                 project.close()

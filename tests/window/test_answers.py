@@ -65,7 +65,7 @@ def test_screen_csv_report_and_export_agree_after_edits(app, harbour, tmp_path, 
     }
     assert app.work.zones.grid.texts.rows == [
         [HOSTILE, "100%", "4", "0", "2", "2"],
-        ["(no zone)", "100%", "0", "0", "0", "0"],
+        ["(no zone)", "100%", "0", "0", "0", "–"],
     ]
     for keys, name in (("Ctrl+E", "a.gpkg"), ("Ctrl+Shift+C", "a.csv"), ("Ctrl+P", "a.html")):
         app.ask(keys, type_in(tmp_path / name))

@@ -15,7 +15,6 @@ from driver import BOATS, LEFT, PATIENCE_S, PLAIN, press, type_in
 from skytally.detection.pipeline import Pipeline
 from skytally.folders import SAMPLE
 from skytally.gui.canvas.ornaments import north_angle, scale_bar
-from skytally.project import coverage
 from synthetic import GRID, UTM, paint, save
 
 
@@ -100,7 +99,7 @@ def test_a_cancelled_run_keeps_what_it_found_and_shows_the_rest(app, bright, tmp
     app.click(app.work.models.cancel_button)
     app.settle()
     assert 0 < app.project.counts()["ship"] < len(boats)
-    missed = coverage.unsearched(app.project.runs, app.project.placement)
+    missed = app.project.coverage.unsurveyed()
     assert missed.contains(missed.envelope.centroid) is False  # the middle of the view came first
     assert "stopped after" in app.work.models.notice.text()
     x, y = app.canvas.view.to_screen(np.array([100, 100])).astype(int)

@@ -2,10 +2,12 @@
 
 The estimate is the count at the audit's start plus the errors found, weighted up to the scene.
 Cells are done strictly in the order drawn, since a cell that was chosen is not random.
+Each class is estimated for its own surveyed ground, within the area of interest.
 """
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import shapely
@@ -13,13 +15,15 @@ from msgspec.structs import replace
 
 from skytally.analysis import sampling
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats, Indices
+from skytally.geometry.boxes import Flags, Floats, Indices
 from skytally.geometry.overlap import one_to_one, twins
-from skytally.geometry.tiling import Rect, cores
+from skytally.geometry.regions import areas_within, holds, union, without_slivers
+from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.project.ledger import Change
 from skytally.project.objects import REJECTED, Status
 from skytally.project.project import Project
-from skytally.project.records import AuditPlan, DrawnCell
+from skytally.project.records import AuditedGround, AuditPlan, DrawnCell
+from skytally.words import listing, plural
 
 ADVISED_CELLS = 30
 FEWEST_CELLS = 8
@@ -27,11 +31,12 @@ MOST_CELLS = 1000
 CELL_M = (25, 100)
 _KEY = "audit", "plan"
 _ENOUGH_FOR_ADVICE = 10
+_SAME_GROUND = 0.002  # the share of it that may change
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Of one class. Precision and recall are the model's, at the present threshold."""
+    """Of one class, on its audited ground. Precision and recall are at the present threshold."""
 
     counted: int
     estimate: int
@@ -48,13 +53,14 @@ class Estimate:
         return counts + ["" if share is None else f"{share:.2f}" for share in shares]
 
 
-STALE = "The searched ground has changed since these cells were drawn. Draw new cells."
+STALE = "The surveyed ground has changed since these cells were drawn. Draw new cells."
 HEADINGS = ("Counted", "Estimate", "95% interval", "Precision", "Recall", "Suggested threshold")
 
 
 class Audit:
     def __init__(self, project: Project) -> None:
         self._project, self._objects = project, project.ledger.objects
+        self._fresh: tuple[object, set[str]] | None = None
 
     @property
     def plan(self) -> AuditPlan | None:
@@ -70,64 +76,98 @@ class Audit:
         return self.plan.done if self.plan else 0
 
     @property
+    def ground(self) -> shapely.Geometry:
+        """In scene pixels: what is audited, for any class."""
+        return _union_of(*(each.outline for each in (self.plan.grounds if self.plan else [])))
+
+    @property
+    def next_outline(self) -> shapely.Geometry | None:
+        """In scene pixels: the audited part of the next cell."""
+        if not self.plan or self.done == len(self.plan.cells):
+            return None
+        cell = shapely.box(*self.plan.cells[self.done].bounds)
+        return union(cell & self.ground) or cell
+
+    @property
     def next_cell(self) -> Rect | None:
-        return next(iter(self.cells[self.done :]), None)
+        """The bounds of `next_outline`."""
+        outline = self.next_outline
+        return enclosing(outline.bounds) if outline else None
 
     @property
     def is_stale(self) -> bool:
-        """Whether the surveyed ground is no longer that from which the cells were drawn."""
-        return (
-            self.plan is not None
-            and abs(self._project.surveyed().area / self.plan.ground - 1) > 0.002
-        )
+        """Whether no class still has the surveyed ground from which the cells were drawn."""
+        return self.plan is not None and not self._fresh_classes(self.plan)
+
+    def remarks(self) -> list[str]:
+        """What the estimates leave out."""
+        plan = self.plan
+        if plan is None or self.is_stale:
+            return []
+        fresh, notes = self._fresh_classes(plan), []
+        if plan.area:
+            notes.append("The estimates are for the area of interest in which the audit began.")
+        counted = np.flatnonzero(self._project.counted())
+        if outside := int((~self._are_audited(counted, plan.grounds)).sum()):
+            notes.append(f"Counted, but off the audited ground: {plural(outside, 'object')}.")
+        if later := [name for name in self._project.searched_classes() if name not in fresh]:
+            notes.append(f"Not audited on the ground that is surveyed now: {listing(later)}.")
+        return notes
 
     def start(self, seed: int | None = None) -> None:
-        """Draw the cells, over the ground that has been surveyed. Any earlier audit is dropped."""
-        project = self._project
-        objects = self._objects
-        ground = self._project.surveyed()
-        if not ground.area:
-            raise SkytallyError("Nothing has been searched yet, so there is nothing to audit.")
+        """Draw the cells, over the surveyed part of the area of interest or else of the scene.
+
+        Any earlier audit is dropped.
+        """
+        project, objects = self._project, self._objects
+        area = project.area.wkt if project.area else None
+        grounds = self._grounds(project.classes, area)
+        if not grounds:
+            where = " in the area of interest" if area else ""
+            raise SkytallyError(
+                f"Nothing has been searched{where} yet, so there is nothing to audit."
+            )
+        ground = _union_of(*(each.outline for each in grounds))
         size, extent = project.placement.pixel_size, project.placement.extent
         limits = (100, 400) if size is None else np.divide(CELL_M, size.mean())
         side = max(32, round(float(np.clip((ground.area / 400) ** 0.5, *limits))))
         bounds = np.array(cores(extent, side))
-        shapely.prepare(ground)
-        frame = np.flatnonzero(
-            shapely.intersects(ground, shapely.box(*(bounds + np.array([1, 1, -1, -1])).T))
-        )
         cell_of = self._cells_of(slice(None), side)
 
         # Errors lie where objects are, and where the model nearly saw some.
-        likely = objects.ranks >= project.limits().take(objects.classes) / 2
-        load = np.bincount(cell_of[likely], minlength=len(bounds))[frame].astype(float)
+        likely = np.flatnonzero(objects.ranks >= project.limits().take(objects.classes) / 2)
+        likely = likely[self._are_audited(likely, grounds)]
+        load = np.bincount(cell_of[likely], minlength=len(bounds)).astype(float)
+        shown = areas_within(ground, shapely.box(*bounds.T))
+        frame = np.flatnonzero((shown > min(1, shown.max() / 2)) | (load > 0))
         seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-        strata = sampling.stratify(load)
-        order = sampling.draw_order(strata, load, np.random.default_rng(abs(seed)))[:MOST_CELLS]
-        counted = np.flatnonzero(project.counted() & np.isin(cell_of, frame))
-        counts = np.zeros((len(bounds), len(project.class_table)), int)
-        np.add.at(counts, (cell_of[counted], objects.classes[counted]), 1)
+        strata = sampling.stratify(load[frame])
+        rng = np.random.default_rng(abs(seed))
+        order = sampling.draw_order(strata, load[frame], rng)[:MOST_CELLS]
+
+        counted, class_count = likely[project.counted()[likely]], len(project.class_table)
+        # The last row takes the cells that were not drawn.
+        places, counts = np.full(len(bounds), -1), np.zeros((len(order) + 1, class_count), int)
+        places[frame[order]] = np.arange(len(order))
+        np.add.at(counts, (places[cell_of[counted]], objects.classes[counted]), 1)
         cells = [
-            DrawnCell(tuple(bounds[frame[i]].tolist()), int(strata[i]), counts[frame[i]].tolist())
-            for i in order
+            DrawnCell(tuple(bounds[frame[i]].tolist()), int(strata[i]), counts[place].tolist())
+            for place, i in enumerate(order)
         ]
-        plan = AuditPlan(
-            seed,
-            side,
-            np.bincount(strata, minlength=3).tolist(),
-            counts.sum(axis=0).tolist(),
-            cells,
-            ground.area,
-        )
+        sizes, totals = np.bincount(strata, minlength=3).tolist(), counts.sum(axis=0).tolist()
+        plan = AuditPlan(seed, side, sizes, totals, cells, grounds, area)
         project.ledger.edit(Change("Start audit", records={_KEY: plan}))
 
     def finish_cell(self) -> None:
-        """Vouch for `next_cell` as it now stands, which accepts every box that counts in it."""
-        plan, objects = self.plan, self._objects
-        if plan is None or plan.done == len(plan.cells):
+        """Vouch for `next_outline` as it now stands, which accepts every box that counts in it."""
+        plan, objects, outline = self.plan, self._objects, self.next_outline
+        if plan is None or outline is None:
             raise SkytallyError("The audit has no cell left to finish.")
+        if self.is_stale:
+            raise SkytallyError(STALE)
         ids = np.flatnonzero(self._project.counted() & (objects.states == Status.DETECTED))
         ids = ids[self._places(ids, plan, plan.done + 1) == plan.done]
+        ids = ids[holds(self.ground, objects.x[ids], objects.y[ids])]
         rows = objects.get(ids)
         rows["status"] = Status.ACCEPTED
         self._project.ledger.edit(
@@ -137,7 +177,7 @@ class Audit:
     def estimates(self) -> dict[str, Estimate]:
         """Empty until enough cells are done."""
         plan, project, objects = self.plan, self._project, self._objects
-        if plan is None or self.is_stale:
+        if plan is None or not (fresh := self._fresh_classes(plan)):
             return {}
         done, sizes = plan.cells[: plan.done], np.array(plan.sizes)
         strata = np.array([cell.stratum for cell in done], np.intp)
@@ -145,22 +185,28 @@ class Audit:
             return {}
         places = self._places(slice(None), plan, plan.done)
         ids = np.flatnonzero((places >= 0) & (objects.states != Status.GONE))
+        ids = ids[self._are_audited(ids, plan.grounds)]
         places, states = places[ids], objects.states[ids]
         is_true = (states > Status.DETECTED) & (states != REJECTED)
         weights = sampling.cell_weights(strata, sizes)[places]
         scores, found_as, is_right = self._model_view(ids, is_true)
+        counted = np.flatnonzero(project.counted())
+        counted = counted[self._are_audited(counted, plan.grounds)]
+        counts = np.bincount(objects.classes[counted], minlength=len(project.class_table))
+        searched = {*project.searched_classes(), *(n for g in plan.grounds for n in g.classes)}
 
-        estimates, counts, limits = {}, project.counts(), project.limits()
+        estimates, limits = {}, project.limits()
         for number, name in enumerate(project.class_table):
             real = is_true & (objects.classes[ids] == number)
             known = number < len(plan.totals)
             before = np.array([cell.counts[number] if known else 0 for cell in done])
             total = plan.totals[number] if known else 0
-            if name not in counts or not (counts[name] or real.any() or total):
+            errors = np.bincount(places[real], minlength=len(done)) - before.astype(float)
+            # A class that nothing has searched for is audited if the analyst draws it in the cells.
+            is_audited = name in fresh if name in searched else errors.any()
+            if not (is_audited and (counts[number] or real.any() or total)):
                 continue
-            error = sampling.total_error(
-                np.bincount(places[real], minlength=len(done)) - before.astype(float), strata, sizes
-            )
+            error = sampling.total_error(errors, strata, sizes)
             # A count is whole, so the limits are the outermost whole numbers inside the interval.
             seen = int(real.sum())
             middle = max(seen, round(total + error.middle))
@@ -172,9 +218,44 @@ class Audit:
             )
             advice = quality[2] if real.sum() >= _ENOUGH_FOR_ADVICE else None
             estimates[name] = Estimate(
-                counts[name], middle, low, high, quality[0], quality[1], advice
+                int(counts[number]), middle, low, high, quality[0], quality[1], advice
             )
         return estimates
+
+    def _grounds(self, classes: list[str], area: str | None) -> list[AuditedGround]:
+        """As things stand now."""
+        grounds = []
+        for names, surveyed in self._project.coverage.by_class(classes):
+            ground = without_slivers(surveyed & _union_of(area)) if area else surveyed
+            if ground:
+                grounds.append(AuditedGround(names, ground.wkt))
+        return grounds
+
+    def _fresh_classes(self, plan: AuditPlan) -> set[str]:
+        """Those whose ground is still that from which the cells were drawn."""
+        key = self._project.coverage, plan.grounds, plan.area
+        if self._fresh is None or self._fresh[0] != key:
+            names = {
+                name
+                for then in plan.grounds
+                for now in self._grounds(then.classes, plan.area)
+                if _is_same(then.outline, now.outline)
+                for name in now.classes
+            }
+            self._fresh = key, names
+        return self._fresh[1]
+
+    def _are_audited(self, ids: Indices, grounds: list[AuditedGround]) -> Flags:
+        """Whether each lies on its class's ground. A class without one is taken on any."""
+        place_of = {name: place for place, each in enumerate(grounds) for name in each.classes}
+        table, objects = self._project.class_table, self._objects
+        places = np.array([place_of.get(name, len(grounds)) for name in table] or [0])
+        places, audited = places[objects.classes[ids]], np.zeros(len(ids), bool)
+        outlines = [each.outline for each in grounds]
+        for place, own in enumerate([*([outline] for outline in outlines), outlines]):
+            chosen = ids[places == place]
+            audited[places == place] = holds(_union_of(*own), objects.x[chosen], objects.y[chosen])
+        return audited
 
     def _model_view(self, ids: Indices, is_true: np.ndarray) -> tuple[Floats, Indices, np.ndarray]:
         """For each object: the model's score and class, and whether the model was right."""
@@ -203,6 +284,17 @@ class Audit:
         for place, cell in enumerate(plan.cells[:count]):
             places[cell.bounds[1] // plan.side * per_row + cell.bounds[0] // plan.side] = place
         return places[self._cells_of(ids, plan.side)]
+
+
+@lru_cache(maxsize=16)
+def _union_of(*outlines: str) -> shapely.Geometry:
+    return union([shapely.Polygon(), *map(shapely.from_wkt, outlines)])
+
+
+def _is_same(then: str, now: str) -> bool:
+    return then == now or (
+        (_union_of(then) ^ _union_of(now)).area <= _SAME_GROUND * _union_of(then).area
+    )
 
 
 def _quality(

@@ -17,7 +17,7 @@ from skytally.export.sheet import Sheet, Texts
 from skytally.geometry.boxes import Indices
 from skytally.project.ledger import Change
 from skytally.project.project import Project
-from skytally.project.records import Pairing, RecordChanges
+from skytally.project.records import Pairing, RecordChanges, Run
 from skytally.project.scene_link import relative_path
 
 if TYPE_CHECKING:
@@ -89,13 +89,21 @@ class Comparison:
             for date, paired in ((first, left), (second, right))
         )
 
-        seen_twice = self.alignment.ground_in_after(self.before.surveyed()) & self.after.surveyed()
-        seen_twice = seen_twice.buffer(-EDGE_M / metres.mean(), join_style="mitre")
-        shapely.prepare(seen_twice)
-
-        def label(date: Date, rows: Indices, other: Project, change: str) -> Texts:
-            observed = shapely.covers(seen_twice, shapely.polygons(date.corners[rows]))
-            observed &= np.isin(date.names[rows], other.searched_classes())
+        def label(date: Date, rows: Indices, change: str) -> Texts:
+            """An absence means something where the other date was surveyed for that class."""
+            observed, names = np.zeros(len(rows), bool), date.names[rows]
+            other = self.after if change == "gone" else self.before
+            for classes, ground in other.coverage.by_class(set(names)):
+                earlier = self.before.surveyed() if other is self.after else ground
+                later = ground if other is self.after else self.after.surveyed()
+                seen_twice = self.alignment.ground_in_after(earlier) & later
+                seen_twice = seen_twice.buffer(-EDGE_M / metres.mean(), join_style="mitre")
+                shapely.prepare(seen_twice)
+                chosen = set(classes)
+                own = np.fromiter((name in chosen for name in names), bool, len(names))
+                observed[own] = shapely.covers(
+                    seen_twice, shapely.polygons(date.corners[rows[own]])
+                )
             return np.where(observed, change, "unobserved").astype(object)
 
         self.before_ids = np.concatenate([first.ids[left], first.ids[gone], np.zeros_like(new)])
@@ -123,8 +131,8 @@ class Comparison:
         self.found = np.concatenate(
             [
                 unchanged,
-                label(first, gone, self.after, "gone"),
-                label(second, new, self.before, "appeared"),
+                label(first, gone, "gone"),
+                label(second, new, "appeared"),
             ]
         )
 
@@ -240,7 +248,19 @@ def _differences(before: Project, after: Project) -> list[str]:
     ]
     if not (before.runs and after.runs):
         return [*warnings, "A date has no run, so only its checked cells count as observed."]
-    first, second = before.runs[-1], after.runs[-1]
+    # Each class is judged by the last run for it.
+    earlier, later = ({n: run for run in p.runs for n in run.thresholds} for p in (before, after))
+    common = [name for name in earlier if name in later]
+    causes = [cause for name in common for cause in _unlike(earlier[name], later[name])]
+    limits = before.thresholds, after.thresholds
+    if any(limits[0][name] != limits[1][name] for name in common):
+        causes.append("different thresholds")
+    return warnings + [
+        f"The dates have {cause}, which can look like change." for cause in dict.fromkeys(causes)
+    ]
+
+
+def _unlike(first: Run, second: Run) -> list[str]:
     causes = {
         f"different models ({first.model}, {second.model})": first.sha256 != second.sha256,
         "different resolutions": first.resolution != second.resolution
@@ -248,13 +268,8 @@ def _differences(before: Project, after: Project) -> list[str]:
             np.prod(first.pixel_size) ** 0.5, np.prod(second.pixel_size) ** 0.5, rtol=0.15
         ),
         "a thorough and a plain search": first.thorough != second.thorough,
-        "different thresholds": any(
-            after.thresholds.get(n, t) != t for n, t in before.thresholds.items()
-        ),
     }
-    return warnings + [
-        f"The dates have {cause}, which can look like change." for cause, so in causes.items() if so
-    ]
+    return [cause for cause, so in causes.items() if so]
 
 
 def stop_comparing(project: Project) -> None:

@@ -8,6 +8,7 @@ import shapely
 from skytally.export.sheet import Texts
 from skytally.geometry.boxes import Floats, Indices
 from skytally.geometry.overlap import one_to_one, twins
+from skytally.geometry.regions import holds
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
 
@@ -30,22 +31,26 @@ class Disagreement:
 
 
 def _side(
-    project: Project, classes: list[str], ground: shapely.Geometry
+    project: Project, classes: list[str], grounds: list[shapely.Geometry]
 ) -> tuple[Indices, Floats, Indices]:
+    """`grounds` has one entry for each class."""
     objects = project.ledger.objects
     numbers = np.array([classes.index(n) if n in classes else -1 for n in project.class_table])
-    ids = np.flatnonzero(project.counted() & (numbers.take(objects.classes) >= 0))
-    ids = ids[shapely.intersects_xy(ground, objects.x[ids], objects.y[ids])]
-    return ids, objects.rows["corners"][ids], numbers[objects.classes[ids]]
+    ids = np.flatnonzero(project.counted())
+    kept, labels = np.zeros(len(ids), bool), numbers[objects.classes[ids]]
+    for number, ground in enumerate(grounds):
+        own = labels == number
+        kept[own] = holds(ground, objects.x[ids[own]], objects.y[ids[own]])
+    return ids[kept], objects.rows["corners"][ids[kept]], labels[kept]
 
 
 def disagree(project: Project, other: Project) -> Disagreement:
-    """Only on ground that both have surveyed, each at its own thresholds."""
+    """Only on ground that both have surveyed for a class, each at its own thresholds."""
     wanted = project.searched_classes()
     classes = [name for name in other.searched_classes() if name in wanted]
-    ground = project.surveyed() & other.surveyed()
-    ids, here, here_classes = _side(project, classes, ground)
-    _, there, there_classes = _side(other, classes, ground)
+    grounds = [project.surveyed(name) & other.surveyed(name) for name in classes]
+    ids, here, here_classes = _side(project, classes, grounds)
+    _, there, there_classes = _side(other, classes, grounds)
     # The analyst has already said that these are nothing.
     rejected = project.ledger.objects.rows["corners"][project.ledger.objects.states == REJECTED]
     dismissed = twins(there, there_classes, rejected, np.full(len(rejected), -1))[0]

@@ -20,7 +20,7 @@ from skytally.export.sheet import Sheet
 from skytally.files import written_aside
 from skytally.folders import RESOURCES
 from skytally.geometry.boxes import Floats
-from skytally.project import coverage
+from skytally.geometry.regions import union
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
 from skytally.project.records import Zone
@@ -30,6 +30,7 @@ from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
 
 CHIP, CHIPS_PER_CLASS, MOST_CHANGES, MOST_NOTES = 120, 8, 24, 200
+MOST_ZONE_COLUMNS = 12
 BARS = 24
 
 
@@ -73,9 +74,9 @@ class Report:
     def of(cls, project: Project, scene: Scene, zones: Sequence[Zone]) -> "Report":
         audit, states = Audit(project), project.ledger.objects.states
         facts = {
-            "surveyed": project.surveyed(),
-            "unsearched": coverage.unsearched(project.runs, project.placement),
-            "too_coarse_for": project.too_coarse_for,
+            "coverage": project.coverage,
+            "counts": project.counts(),
+            "audit_remarks": audit.remarks(),
             "audit": audit.estimates(),
             "plan": audit.plan,
             "rejected": int((states == REJECTED).sum()),
@@ -101,9 +102,12 @@ class Report:
         )
         environment.filters["number"] = "{:,}".format
         template = environment.from_string((RESOURCES / "report.html").read_text(encoding="utf-8"))
+        coverage = facts["coverage"]
+        unsurveyed = union([coverage.unsurveyed(), coverage.obscured])
         overview, labels = draw_overview(
-            self.scene, sheet, [(z.name, z.outline) for z in self.zones], facts["unsearched"]
+            self.scene, sheet, [(z.name, z.outline) for z in self.zones], unsurveyed
         )
+        zones = count_in_zones(sheet, self.zones, coverage)
         size = sheet.placement.pixel_size
         page = template.render(
             facts,
@@ -116,7 +120,9 @@ class Report:
             total=len(sheet),
             reviewed=int((sheet.statuses != "detected").sum()),
             classes=[self._of_class(name, colour) for name, colour in sheet.colours.items()],
-            zones=count_in_zones(sheet, self.zones, facts["surveyed"], facts["too_coarse_for"]),
+            unsurveyed=unsurveyed,
+            zone_table=zones.table(MOST_ZONE_COLUMNS, found_only=True) if self.zones else None,
+            shared=zones.shared,
             audit_headings=HEADINGS,
             notes=[
                 (sheet.ids[i], sheet.classes[i], note) for i, note in enumerate(sheet.notes) if note
@@ -134,7 +140,8 @@ class Report:
 
     def _of_class(self, name: str, colour: str) -> dict[str, Any]:
         """Chips are spread evenly from the best score to the worst, so that they do not flatter."""
-        sheet = self.sheet
+        sheet, scene = self.sheet, self.sheet.placement
+        surveyed = self.facts["coverage"].surveyed(name)
         rows = np.flatnonzero(sheet.classes == name)
         ranked = rows[np.argsort(-sheet.scores[rows], kind="stable")]
         shown = ranked[
@@ -143,7 +150,8 @@ class Report:
         return {
             "name": name,
             "colour": colour,
-            "count": len(rows),
+            "count": self.facts["counts"].get(name),
+            "percent": int(1000 * surveyed.area / scene.width / scene.height + 0.05) / 10,
             "reviewed": int((sheet.statuses[rows] != "detected").sum()),
             "histogram": _histogram(sheet.fields["length_m"][rows]),
             "chips": [

@@ -1,18 +1,21 @@
 """How many, where: counts by zone, class and length."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from skytally.errors import SkytallyError
 from skytally.export.sheet import Sheet
 from skytally.geometry.boxes import Floats, Indices
+from skytally.geometry.regions import NUDGE, areas_within, union
+from skytally.project.coverage import Coverage
 from skytally.project.importing import field_names, field_texts
 from skytally.project.records import Zone
 from skytally.raster.placement import Placement
@@ -20,7 +23,7 @@ from skytally.raster.vectors import read_in_pixels, require_shapes
 
 LENGTHS_M = (6.0, 12.0, 25.0, 50.0, 100.0)
 OUTSIDE, EVERYWHERE = "(no zone)", "(whole scene)"
-COLUMNS = ("zone", "class", "length_m", "count", "surveyed_percent", "warning")
+TOTAL, NO_COUNT = "(total, each object once)", "–"
 MAX_ZONES = 100_000
 _NAME_FIELDS = ("name", "zone", "label", "title")
 
@@ -60,44 +63,162 @@ def length_bands(lengths: Sequence[float]) -> list[str]:
     return [f"under {lengths[0]:g}", *middle, f"{lengths[-1]:g} and over", "unknown"]
 
 
+class Tally(NamedTuple):
+    objects: int = 0
+    shared: int = 0  # of those, how many another zone holds too
+    once: int = 0  # and how many no earlier zone holds
+
+
+COLUMNS = (
+    "zone",
+    "class",
+    "length_m",
+    "count",
+    "surveyed_percent",
+    "warning",
+    "shared",
+    "count_once",
+)
+Row = tuple[str, str, str, int | None, float | None, str, int | None, int | None]
+
+
+class ClassGroup(NamedTuple):
+    """Classes that are surveyed on the same ground."""
+
+    classes: list[int]
+    percents: list[float | None]  # of each zone, rounded down so that 100 means all
+    shares: Floats
+
+
 @dataclass(frozen=True)
 class ZoneCounts:
     zones: list[str]  # the last stands for all that lies in no zone
     classes: list[str]
     bands: list[str]
-    counts: NDArray[np.intp]  # (zones, classes, bands)
-    surveyed: Floats  # the share of each zone
-    too_coarse_for: list[str]
+    tallies: list[dict[int, dict[int, Tally]]]  # by zone, class and band; none is zero
+    groups: list[ClassGroup]  # a class that is surveyed nowhere is in none
+    coverage: Coverage
+    shared_by_band: list[int]  # the objects that lie in more than one zone
 
-    def rows(self) -> list[tuple[str, str, str, int, float | None, str]]:
-        """One for each band that holds something, and a zero for a class that a zone lacks."""
+    @property
+    def shared(self) -> int:
+        return sum(self.shared_by_band)
+
+    def rows(self) -> Iterator[Row]:
+        """One for each band that holds something, and one for a class that a zone lacks.
+
+        That one's count is 0 if any of the zone was surveyed for the class, and else empty.
+        """
+        modelled = {i for i, name in enumerate(self.classes) if name in self.coverage.modelled}
+        for place, (zone, by_class) in enumerate(zip(self.zones, self.tallies, strict=True)):
+            surveyed = {
+                n for group in self.groups if group.shares[place] != 0 for n in group.classes
+            }
+            for number in sorted(modelled | surveyed | by_class.keys()):
+                name, group = self.classes[number], self._group_of.get(number)
+                percent, warning = group.percents[place] if group else 0.0, ""
+                if number not in surveyed:
+                    too_coarse = name in self.coverage.too_coarse_for
+                    warning = (
+                        f"{'scene too coarse' if too_coarse else 'not surveyed'} for this class"
+                    )
+                for band, tally in by_class.get(number, {}).items():
+                    yield zone, name, self.bands[band], tally[0], percent, warning, *tally[1:]
+                if number not in by_class:
+                    none = 0 if number in surveyed else None
+                    yield zone, name, "any", none, percent, warning, none, none
+
+    @property
+    def partly_surveyed(self) -> int:
+        """How many of the zones proper fall short for some class."""
+        return sum(
+            min((group.percents[place] or 0 for group in self.groups), default=0) < 100
+            for place in range(len(self.zones) - 1)
+        )
+
+    def table(
+        self, most_classes: int, band: int | None = None, *, found_only: bool = False
+    ) -> tuple[list[str], list[list[str]]]:
+        """Headings and rows for people to read. A dash stands where nothing was surveyed.
+
+        Where zones overlap, a last row gives the totals, in which an object counts once.
+        """
+        tallies = [
+            {
+                number: _total(t for b, t in by_band.items() if band in (None, b))
+                for number, by_band in by_class.items()
+            }
+            for by_class in self.tallies
+        ]
+        totals = Counter[int]()
+        for by_class in tallies:
+            totals.update({number: tally.once for number, tally in by_class.items()})
+        wanted = totals if found_only else range(len(self.classes))
+        shown = sorted(sorted(wanted, key=lambda number: -totals[number])[:most_classes])
+        has_others = bool(totals.keys() - shown)
+
+        def numbers(counts: dict[int, int], shared: int, texts: list[str]) -> list[str]:
+            others = sum(counts.values()) - sum(counts.get(number, 0) for number in shown)
+            return [
+                *([f"{shared:,}"] if self.shared else []),
+                *texts,
+                *([f"{others:,}"] if has_others else []),
+            ]
+
         rows = []
-        for zone, by_class, share in zip(
-            self.zones, self.counts.tolist(), self.percents, strict=True
-        ):
-            for name, by_band in zip(self.classes, by_class, strict=True):
-                warning = "scene too coarse for this class" * (name in self.too_coarse_for)
-                held = [pair for pair in zip(self.bands, by_band, strict=True) if pair[1]]
-                rows += [
-                    (zone, name, band, count, share, warning)
-                    for band, count in held or [("any", 0)]
+        for place, (zone, by_class) in enumerate(zip(self.zones, tallies, strict=True)):
+            percents = [group.percents[place] for group in self.groups] or [0.0]
+            best = None if percents[0] is None else max(percent or 0.0 for percent in percents)
+            counts = {number: tally.objects for number, tally in by_class.items()}
+            whole = _total(by_class.values())
+            is_known = whole.objects or any(group.shares[place] != 0 for group in self.groups)
+            texts = [self._text(place, number, counts.get(number, 0), best) for number in shown]
+            rows.append(
+                [
+                    zone,
+                    "" if best is None else f"{best:g}%",
+                    f"{whole.objects:,}" if is_known else NO_COUNT,
+                    *numbers(counts, whole.shared, texts),
                 ]
-        return rows
+            )
+        if self.shared:
+            shared = self.shared if band is None else self.shared_by_band[band]
+            texts = [
+                f"{totals[n]:,}" if totals[n] or n in self._group_of else NO_COUNT for n in shown
+            ]
+            rows.append([TOTAL, "", f"{totals.total():,}", *numbers(totals, shared, texts)])
+        headings = ["Zone", "Surveyed", "All", *(["Shared"] if self.shared else [])]
+        headings += [self._heading(number) for number in shown]
+        return headings + (["Other classes"] if has_others else []), rows
 
     @cached_property
-    def percents(self) -> list[float | None]:
-        """Rounded down, so that 100 means all."""
-        return [
-            None if np.isnan(share) else int(share * 1000 + 0.05) / 10 for share in self.surveyed
-        ]
+    def _group_of(self) -> dict[int, ClassGroup]:
+        return {number: group for group in self.groups for number in group.classes}
+
+    def _heading(self, number: int) -> str:
+        name = self.classes[number]
+        if number in self._group_of:
+            return name
+        return (
+            f"{name} ({'too coarse' if name in self.coverage.too_coarse_for else 'not searched'})"
+        )
+
+    def _text(self, place: int, number: int, count: int, best: float | None) -> str:
+        """With the class's own surveyed share, where that is less than the zone's."""
+        group = self._group_of.get(number)
+        if not count and (group is None or group.shares[place] == 0):
+            return NO_COUNT
+        if group and group.percents[place] != best:
+            return f"{count:,} ({group.percents[place]:g}% surveyed)"
+        return f"{count:,}"
+
+
+def _total(tallies: Iterable[Tally]) -> Tally:
+    return Tally(*map(sum, zip(*tallies, strict=True)))
 
 
 def count_in_zones(
-    sheet: Sheet,
-    zones: Sequence[Zone],
-    surveyed: shapely.Geometry,
-    too_coarse_for: list[str],
-    lengths: Sequence[float] = LENGTHS_M,
+    sheet: Sheet, zones: Sequence[Zone], coverage: Coverage, lengths: Sequence[float] = LENGTHS_M
 ) -> ZoneCounts:
     classes, bands = list(sheet.colours), length_bands(lengths)
     shapes = shapely.from_wkt(np.array([zone.outline for zone in zones], dtype=object))
@@ -105,21 +226,50 @@ def count_in_zones(
     length, numbers = sheet.fields["length_m"], {name: i for i, name in enumerate(classes)}
     band_of = np.where(np.isnan(length), len(bands) - 1, np.digitize(length, lengths))
     class_of = np.fromiter(map(numbers.__getitem__, sheet.classes), np.intp, len(sheet))
-    counts = np.zeros((len(zones) + 1, len(classes), len(bands)), np.intp)
-    np.add.at(counts, (zone_of, class_of[members], band_of[members]), 1)
 
-    scene = shapely.box(*sheet.placement.extent)
-    grounds = np.append(shapes, scene - shapely.union_all(shapes))
-    with np.errstate(invalid="ignore"):
-        shares = shapely.area(shapely.intersection(grounds, surveyed)) / shapely.area(grounds)
+    is_shared = np.bincount(members, minlength=len(sheet)) > 1
+    first_zone = np.full(len(sheet), len(zones))
+    np.minimum.at(first_zone, members, zone_of)
+    sizes = len(zones) + 1, max(1, len(classes)), len(bands)
+    places = np.ravel_multi_index((zone_of, class_of[members], band_of[members]), sizes)
+    held, row_of = np.unique(places, return_inverse=True)
+    sums = [
+        np.bincount(row_of[chosen], minlength=len(held))
+        for chosen in (np.s_[:], is_shared[members], first_zone[members] == zone_of)
+    ]
+    tallies: list[dict[int, dict[int, Tally]]] = [{} for _ in range(len(zones) + 1)]
+    for zone, number, band, *tally in np.column_stack(
+        [*np.unravel_index(held, sizes), *sums]
+    ).tolist():
+        tallies[zone].setdefault(number, {})[band] = Tally(*tally)
+
+    rest = shapely.box(*sheet.placement.extent) - union([shapely.Polygon(), *shapes])
+    groups = [
+        _group([numbers[name] for name in names], ground, shapes, rest)
+        for names, ground in coverage.by_class(classes)
+        if ground
+    ]
     names = [*(zone.name for zone in zones), OUTSIDE if zones else EVERYWHERE]
-    return ZoneCounts(names, classes, bands, counts, shares, too_coarse_for)
+    shared = np.bincount(band_of[is_shared], minlength=len(bands)).tolist()
+    return ZoneCounts(names, classes, bands, tallies, groups, coverage, shared)
+
+
+def _group(
+    classes: list[int], ground: shapely.Geometry, shapes: np.ndarray, rest: shapely.Geometry
+) -> ClassGroup:
+    areas = np.append(areas_within(ground, shapes), (rest & ground).area)
+    whole = np.append(shapely.area(shapes), rest.area)
+    # Outlines are rounded, so a zone that only borders on the ground shares a sliver with it.
+    edges = np.append(shapely.length(shapes), rest.length)
+    with np.errstate(invalid="ignore"):
+        shares = np.where(areas > np.minimum(edges / 100, whole / 2), areas, 0) / whole
+    percents = [None if np.isnan(share) else int(share * 1000 + 0.05) / 10 for share in shares]
+    return ClassGroup(classes, percents, shares)
 
 
 def _memberships(shapes: np.ndarray, centres: Floats) -> tuple[Indices, Indices]:
     """Pairs of zone and object. Zones that overlap share their objects; zones that touch do not."""
-    # A hair's shift, in no direction that a border takes, settles centres that lie on one.
-    points = shapely.points(centres + np.array([1.3e-7, 0.7e-7]))
+    points = shapely.points(centres + NUDGE)
     zones, members = shapely.STRtree(points).query(shapes, predicate="contains")
     outside = np.setdiff1d(np.arange(len(centres)), members)
     return np.append(zones, np.full(len(outside), len(shapes))), np.append(members, outside)

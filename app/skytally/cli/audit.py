@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from skytally.analysis.audit import ADVISED_CELLS, HEADINGS, STALE, Audit
+from skytally.cli.output import say
 from skytally.errors import SkytallyError
 from skytally.project.project import Project
 
@@ -18,16 +19,14 @@ def run(arguments: Namespace) -> int:
         if audit.plan is None:
             print("No audit has been started. Use --start.")
             return 0
-        if arguments.finish_cell:
+        if arguments.finish_cell and not audit.is_stale:
             audit.finish_cell()
     advised = min(ADVISED_CELLS, len(audit.cells))
     print(f"{audit.done} of {sum(audit.plan.sizes):,} cells done; {advised} are advised.")
     if audit.is_stale:
         raise SkytallyError(f"{STALE[:-1]} (--start).")
-    if cell := audit.next_cell:
-        outline = shapely.transform(
-            shapely.box(*cell), lambda p: np.round(project.placement.to_map(p), 8)
-        )
+    if cell := audit.next_outline:
+        outline = shapely.transform(cell, lambda p: np.round(project.placement.to_map(p), 8))
         print(f"Next, in {project.placement.crs_name}: {outline.wkt}")
     if estimates := audit.estimates():
         for name, texts in {
@@ -38,4 +37,6 @@ def run(arguments: Namespace) -> int:
                 f"{name:16}",
                 *(f"{text:>{len(title) + 3}}" for text, title in zip(texts, HEADINGS, strict=True)),
             )
+        for remark in audit.remarks():
+            say(remark)
     return 0

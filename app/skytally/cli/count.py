@@ -20,8 +20,13 @@ def run(arguments: Namespace) -> int:
         )
     with written_aside(arguments.output) as draft:
         write_table(draft, COLUMNS, counts.rows())
-    if partly := sum((percent or 0) < 100 for percent in counts.percents[:-1]):
+    if partly := counts.partly_surveyed:
         say(f"{plural(partly, 'zone')}: not wholly surveyed; see surveyed_percent.")
+    if counts.shared:
+        say(
+            f"{plural(counts.shared, 'object')}: shared by zones that overlap; see shared. "
+            "For a total, add up count_once."
+        )
     for caveat in project.caveats():
         say(caveat)
     print(

@@ -102,9 +102,7 @@ class Passes:
         if start_at is not None:
             offsets = np.abs(np.clip(start_at, bounds[order, :2], bounds[order, 2:]) - start_at)
             order = order[np.argsort(np.hypot(*offsets.T), kind="stable")]
-            if (
-                self._scene.in_strips
-            ):  # going round in rings would decode each strip many times
+            if self._scene.in_strips:  # going round in rings would decode each strip many times
                 rows = bounds[order, 1]
                 order = order[np.lexsort((rows, np.abs(rows - rows[0])))]
         return [tiles[index] for index in order]

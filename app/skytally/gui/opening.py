@@ -30,7 +30,9 @@ class Opener(QObject):
 
     def open(self, path: Path, options: SceneOptions | None = None) -> None:
         if path.suffix.lower() == SUFFIX:
-            self.worker.submit(partial(_claimed, path), self._project_read, self.failed.emit)
+            self.worker.submit(
+                partial(Project.open, path, claim=True), self._project_read, self.failed.emit
+            )
         else:
             work = partial(_draft_for, path, options)
             self.worker.submit(
@@ -78,19 +80,7 @@ class Opener(QObject):
         project.close()
 
 
-def _claimed(path: Path) -> Project:
-    project = Project.open(path)
-    try:
-        project.ledger.claim()
-    except Exception:
-        project.close()
-        raise
-    return project
-
-
 def _draft_for(path: Path, options: SceneOptions | None) -> tuple[Project, Scene]:
     scene = Scene(path, options)
     scene.require_pixels()
-    project = Project.create(scene, new_draft(path))
-    project.ledger.claim()
-    return project, scene
+    return Project.create(scene, new_draft(path), claim=True), scene

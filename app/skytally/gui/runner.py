@@ -136,7 +136,7 @@ class Runner(QObject):
             self._session.failed.emit(error)
         elif self._cancelled:
             self._session.said.emit(
-                "Cancelled. What was found is kept; hatched ground was not searched."
+                "Cancelled. What was found is kept; hatched ground was not surveyed."
             )
         else:
             self._session.said.emit(f"Searched in {time.monotonic() - self._began:.1f} s.")

@@ -24,6 +24,7 @@ class Session(QObject):
     closing = Signal()
     failed = Signal(Exception)
     said = Signal(str)
+    file_moved = Signal(str)  # what another program did to the project's file
 
     def __init__(self, project: Project, scene: Scene, parent: QObject) -> None:
         super().__init__(parent)
@@ -34,6 +35,7 @@ class Session(QObject):
         self.trial_thresholds: dict[str, float] = {}  # while a slider is held
         self._workers: list[Worker] = []
         self._other_scenes: list[Scene] = []
+        project.ledger.notify = self.file_moved.emit
         self.refresh()
 
     counted: Flags

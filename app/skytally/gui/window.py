@@ -83,11 +83,13 @@ class MainWindow(QMainWindow):
 
     def complain(self, error: BaseException) -> None:
         self.statusBar().clearMessage()
+        self._warn(describe(error))
+
+    def _warn(self, text: str) -> None:
         if not any(
-            box.text() == describe(error) and box.isVisible()
-            for box in self.findChildren(QMessageBox)
+            box.text() == text and box.isVisible() for box in self.findChildren(QMessageBox)
         ):
-            message_box(self, QMessageBox.Icon.Warning, describe(error)).open()
+            message_box(self, QMessageBox.Icon.Warning, text).open()
 
     def _put_off(self, action: Callable[[], object]) -> bool:
         """While a file is being written, wait for it, and go on only if it went well."""
@@ -237,6 +239,7 @@ class MainWindow(QMainWindow):
         self.workspace = workspace = Workspace(project, scene, self, self.settings)
         workspace.session.failed.connect(self.complain)
         workspace.session.said.connect(self._say)
+        workspace.session.file_moved.connect(self._warn)
         workspace.wants_panel.connect(self.docks.bring_up)
         workspace.renamed.connect(self._renamed)
         self._middle.addWidget(workspace.canvas, 1)

@@ -27,7 +27,7 @@ from skytally.gui.panels.zones import ZonePanel
 from skytally.gui.runner import Runner
 from skytally.gui.session import Session
 from skytally.gui.status_bar import Readouts
-from skytally.gui.tools.area import AreaTool, PolygonTool
+from skytally.gui.tools.area import AreaTool, ObscuredTool, PolygonTool
 from skytally.gui.tools.draw import DrawTool
 from skytally.gui.tools.lasso import LassoTool
 from skytally.gui.tools.ruler import RulerTool
@@ -70,6 +70,7 @@ class Workspace(QObject):
             "zone": PolygonTool(
                 self.canvas, lambda outline: self.raised("Zones", self.zones).add(outline)
             ),
+            "obscured": ObscuredTool(self.canvas),
             "ruler": RulerTool(self.canvas),
             "swipe": SwipeTool(self.canvas, self.changes.put_divider),
         }
@@ -94,6 +95,7 @@ class Workspace(QObject):
         for signal in (self.zones.asked, self.changes.asked, self.audit.asked, self.sweep.asked):
             signal.connect(self.wants_command)
         self.table.done_typing.connect(self.canvas.setFocus)
+        session.file_moved.connect(self.renamed)
         self.runner.state_changed.connect(self._offer_commonest_class)
         self._offer_commonest_class()
 
@@ -205,9 +207,12 @@ class Workspace(QObject):
             return
         self.canvas.abandon_gesture()
         change = stack[-1]
+        is_run = any(section == "run" for section, _ in change.records)
+        if is_run:
+            self.require_idle("Undo" if backwards else "Redo")
         if self.session.edit(Project.undo if backwards else Project.redo):
             self.session.said.emit(f"{'Undid' if backwards else 'Redid'}: {change.title}")
-            if len(change.ids):
+            if len(change.ids) and not is_run:
                 self.session.select(change.ids[self.session.shown[change.ids]])
 
     def nudge(self, right: int, down: int) -> None:

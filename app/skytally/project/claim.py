@@ -1,6 +1,8 @@
-"""A window's sole right to change a project. The system drops it if the process dies."""
+"""The sole right to change a project. The system drops it if the process dies."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,18 +19,28 @@ def _lock_path(project: Path) -> Path:
     return user_folder("locks") / f"{name}.lock"
 
 
-def claim(project: Path) -> "BaseFileLock":
+@contextmanager
+def _taken(project: Path) -> Iterator["BaseFileLock"]:
+    """Callers take turns, so that one who only tries the lock never makes another fail."""
     import filelock
 
-    make_folder(_lock_path(project).parent)
-    lock = filelock.FileLock(_lock_path(project), blocking=False, thread_local=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise SkytallyError(f"{project} is in use by another window, or by a run.") from error
-    return lock
+    path = _lock_path(project)
+    make_folder(path.parent)
+    with filelock.FileLock(path.with_suffix(".turn")):
+        lock = filelock.FileLock(path, blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise SkytallyError(f"{project} is in use by another window, or by a run.") from error
+        yield lock
+
+
+def claim(project: Path) -> "BaseFileLock":
+    with _taken(project) as lock:
+        return lock
 
 
 def check_unclaimed(project: Path) -> None:
     if _lock_path(project).exists():
-        claim(project).release()
+        with _taken(project) as lock:
+            lock.release()

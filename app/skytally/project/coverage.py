@@ -1,77 +1,111 @@
-"""Which ground the runs have searched, and the cells of the sweep for misses."""
+"""Where each class has been looked for, and where the imagery shows nothing.
 
-from collections.abc import Sequence
+Everything that states a count reads this. Geometries are in scene pixels.
+"""
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+
 import shapely
 
-from skytally.geometry.boxes import Indices
-from skytally.geometry.tiling import Rect, cores
-from skytally.project.records import Run, SceneRecord
-from skytally.raster.placement import Placement
-
-_SLIVER = 0.1
+from skytally.geometry.regions import union, without_slivers
+from skytally.geometry.tiling import Rect
+from skytally.project.records import NOWHERE, Check, Run
 
 
-def _standing(runs: Sequence[Run], name: str) -> shapely.Geometry:
-    """A run replaces what was there, so one that looked for other classes takes ground away."""
-    ground = shapely.Polygon()
-    for run in runs:
-        if set(run.searched_classes) >= set(runs[-1].searched_classes):
-            ground |= shapely.from_wkt(getattr(run, name))
-        else:
-            ground -= shapely.from_wkt(run.visited)
-    return ground
+class Coverage:
+    """A snapshot that any thread may read. Each answer is worked out when it is first asked for.
 
+    Ground is *searched* for a class by a run of a model that finds the class, or by the analyst
+    who checks a cell. It is *surveyed* if it also shows something: it is not `nodata`, and not
+    `obscured`.
+    """
 
-def unsearched(runs: Sequence[Run], placement: Placement) -> shapely.Geometry:
-    """Ground that no run has visited, and ground that the last run set out to but did not."""
-    if not runs:
-        return shapely.Polygon()
-    missed = shapely.box(*placement.extent) - _standing(runs, "visited")
-    if not runs[-1].finished:
-        missed |= shapely.from_wkt(runs[-1].area) - shapely.from_wkt(runs[-1].visited)
-    return missed.buffer(-_SLIVER, join_style="mitre").buffer(_SLIVER, join_style="mitre")
+    def __init__(
+        self, extent: Rect, runs: Sequence[Run], checks: Iterable[Check], marks: Mapping[str, str]
+    ) -> None:
+        self._extent, self._runs, self._marks = extent, list(runs), dict(marks)
+        # Classes that were always searched for together share one geometry.
+        self._outlines: dict[frozenset[str], list[str]] = defaultdict(list)
+        for run in runs:
+            self._outlines[frozenset(run.searched_classes)].append(run.visited)
+        for check in checks:
+            self._outlines[frozenset(check.classes)].append(check.outline)
+        self._surveyed: dict[frozenset[frozenset[str]], shapely.Geometry] = {}
 
+    def surveyed(self, *names: str) -> shapely.Geometry:
+        """The ground that is surveyed for any of these classes; with none named, for any at all."""
+        key = self._searches(names)
+        if key not in self._surveyed:
+            searched = self._searched(key)
+            hidden = self.nodata | self.obscured
+            self._surveyed[key] = without_slivers(searched - hidden) if hidden else searched
+        return self._surveyed[key]
 
-def searched_imagery(runs: Sequence[Run]) -> shapely.Geometry:
-    """No nodata, and nothing outside an area of interest."""
-    return _standing(runs, "surveyed")
+    def by_class(self, names: Iterable[str]) -> list[tuple[list[str], shapely.Geometry]]:
+        """These classes in groups, each with the ground that is surveyed for it."""
+        groups = defaultdict(list)
+        for name in names:
+            groups[self._searches([name])].append(name)
+        return [(group, self.surveyed(group[0])) for group in groups.values()]
 
+    def surveyed_classes(self, names: Iterable[str]) -> set[str]:
+        """Those of `names` that are surveyed somewhere."""
+        return {name for group, ground in self.by_class(names) if ground for name in group}
 
-def surveyed(runs: Sequence[Run], scene: SceneRecord, checked: set[int]) -> shapely.Geometry:
-    """As `searched_imagery`, with the checked cells where no run has been."""
-    if not checked:
-        return searched_imagery(runs)
-    swept = shapely.union_all(
-        [shapely.box(*cell) for i, cell in enumerate(sweep_cells(scene)) if i in checked]
-    )
-    return searched_imagery(runs) | (swept - _standing(runs, "visited"))
+    def unsurveyed(self, *names: str) -> shapely.Geometry:
+        """The rest of the scene. It is empty before the first run, when that goes unsaid."""
+        if not self._runs:
+            return shapely.Polygon()
+        return without_slivers(shapely.box(*self._extent) - self.surveyed(*names))
 
+    @cached_property
+    def searched(self) -> shapely.Geometry:
+        """For any class, whatever the imagery shows there."""
+        return self._searched(self._searches(()))
 
-def square_metres(ground: shapely.Geometry, placement: Placement) -> float | None:
-    size = placement.pixel_size
-    return None if size is None else float(ground.area * size.prod())
+    @property
+    def nodata(self) -> shapely.Geometry:
+        """Where a run found no pixels."""
+        return self._seen[0]
 
+    @cached_property
+    def obscured(self) -> shapely.Geometry:
+        """What looked like cloud or fill to a run, as the analyst has corrected it."""
+        marked, cleared = (self._marks.get(key, NOWHERE) for key in ("marked", "cleared"))
+        found = without_slivers(self._seen[1] - shapely.from_wkt(cleared))
+        return union([found, shapely.from_wkt(marked)])
 
-def sweep_cells(scene: SceneRecord) -> list[Rect]:
-    """Row by row. A cell's place in this list is its number."""
-    return cores(scene.placement.extent, scene.cell)
+    @cached_property
+    def modelled(self) -> set[str]:
+        """The classes that a run set out to find."""
+        return {name for run in self._runs for name in run.thresholds}
 
+    @cached_property
+    def too_coarse_for(self) -> set[str]:
+        """The classes that every run for them found the scene too coarse for."""
+        return self.modelled.difference(*(run.searched_classes for run in self._runs))
 
-def cell_numbers(scene: SceneRecord, x: np.ndarray, y: np.ndarray) -> Indices:
-    extent = scene.placement.extent
-    columns = (x.clip(0, extent.width - 1) // scene.cell).astype(np.intp)
-    rows = (y.clip(0, extent.height - 1) // scene.cell).astype(np.intp)
-    return rows * -(-extent.width // scene.cell) + columns
+    @cached_property
+    def _seen(self) -> tuple[shapely.Geometry, shapely.Geometry]:
+        """Nodata and obscured ground belong to the imagery, so the last run over a place tells."""
+        nodata = obscured = shapely.Polygon()
+        for run in self._runs:
+            if nodata or obscured or run.surveyed != run.visited:
+                visited, clear, hidden = shapely.from_wkt([run.visited, run.surveyed, run.obscured])
+                nodata = without_slivers((nodata | visited) - clear - hidden)
+                obscured = without_slivers((obscured - visited) | hidden)
+        return nodata, obscured
 
+    def _searches(self, names: Collection[str]) -> frozenset[frozenset[str]]:
+        return frozenset(
+            classes
+            for classes in self._outlines
+            if (not classes.isdisjoint(names) if names else classes)
+        )
 
-def sweep_order(scene: SceneRecord, ground: shapely.Geometry | None) -> list[int]:
-    """The numbers of the cells that touch `ground`, to and fro like a plough."""
-    cells = np.array(sweep_cells(scene))
-    rows = cells[:, 1] // scene.cell
-    order = np.lexsort((np.where(rows % 2, -cells[:, 0], cells[:, 0]), rows))
-    if ground is not None and not ground.is_empty:
-        shapely.prepare(ground)
-        order = order[shapely.intersects(ground, shapely.box(*(cells[order] + [1, 1, -1, -1]).T))]
-    return order.tolist()
+    def _searched(self, searches: Collection[frozenset[str]]) -> shapely.Geometry:
+        # In a fixed order, so that the same project gives the same vertices in every process.
+        texts = [text for key, own in self._outlines.items() if key in searches for text in own]
+        return union(shapely.from_wkt(list(dict.fromkeys(texts)) or NOWHERE))

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
-from skytally.project.coverage import cell_numbers
+from skytally.geometry.regions import holds, polygons, union
 from skytally.project.importing import Boxes, plan_import, read_boxes
 from skytally.project.ledger import Change
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.reading import Reading
-from skytally.project.records import RecordChanges, Zone
+from skytally.project.records import NOWHERE, Check, RecordChanges, Zone
+from skytally.project.sweep import cell_numbers, sweep_cells
 
 Ids = int | np.integer | Iterable[int] | Indices
 
@@ -150,15 +151,54 @@ class Editing(Reading):
         self.ledger.edit(Change("Remove zones", records={("zone", n): None for n in numbers}))
 
     def mark_checked(self, cells: Iterable[int], checked: bool = True) -> None:
-        """Checking a cell accepts the boxes that count in it, so that no later run alters it."""
+        """Vouch for these sweep cells, within the area of interest, for the present classes.
+
+        That accepts the boxes that count there, so that no later run alters them.
+        """
         objects, numbers = self.ledger.objects, [int(cell) for cell in cells]
+        bounds, area = sweep_cells(self.scene), self.area
+        for number in numbers:
+            if not 0 <= number < len(bounds):
+                raise SkytallyError(f"Cells are numbered 0 to {len(bounds) - 1}, not {number}.")
         ids = np.flatnonzero(checked & self.counted() & (objects.states == Status.DETECTED))
         ids = ids[np.isin(cell_numbers(self.scene, objects.x[ids], objects.y[ids]), numbers)]
+        if area:
+            ids = ids[holds(area, objects.x[ids], objects.y[ids])]
         rows = objects.get(ids)
         rows["status"] = Status.ACCEPTED
-        mark = len(self.class_table) if checked else None
-        changes: RecordChanges = {("checked", number): mark for number in numbers}
+        classes, changes = self.classes_to_sweep(), RecordChanges()
+        for number in numbers:
+            cell = shapely.box(*bounds[number])
+            outline = union(cell & area) if area else cell
+            changes["checked", number] = Check(classes, outline.wkt) if checked else None
         self.ledger.edit(Change("Mark cell", ids, rows, changes))
+
+    def mark_obscured(
+        self, shape: shapely.Geometry, obscured: bool = True, *, pixels: bool = False
+    ) -> None:
+        """Say that a polygon's ground cannot be seen, or that it can, whatever any run finds.
+
+        The polygon is in the scene's CRS or, with `pixels`, in scene pixels.
+        """
+        if not isinstance(shape, shapely.Geometry):
+            raise SkytallyError("Obscured ground is given as a shapely polygon.")
+        if not np.isfinite(shapely.get_coordinates(shape)).all():
+            raise SkytallyError("The polygon has a corner that is not a finite number.")
+        shape = shape if pixels else shapely.transform(shape, self.placement.to_pixels)
+        parts = polygons(shapely.make_valid(shape, method="structure"))
+        ground = union(union(parts) & shapely.box(*self.placement.extent))
+        if not ground:
+            raise SkytallyError("The polygon covers none of the scene.")
+        grows, shrinks = ("marked", "cleared") if obscured else ("cleared", "marked")
+        marks = self.ledger.records["obscured"]
+        outlines = {
+            grows: shapely.from_wkt(marks.get(grows, NOWHERE)) | ground,
+            shrinks: shapely.from_wkt(marks.get(shrinks, NOWHERE)) - ground,
+        }
+        changes = {("obscured", key): new.wkt if new else None for key, new in outlines.items()}
+        self.ledger.edit(
+            Change("Mark obscured" if obscured else "Unmark obscured", records=changes)
+        )
 
     def import_boxes(
         self,

@@ -1,5 +1,8 @@
 """A project's state, and the one door through which it changes: on disk first, and undoable."""
 
+import itertools
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,16 +13,17 @@ from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Indices
 from skytally.project.claim import check_unclaimed, claim
 from skytally.project.objects import ROW, Objects, Rows
-from skytally.project.records import RecordChanges, Records
+from skytally.project.records import RecordChanges, Records, Run
 from skytally.project.store import Store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 MAX_CLASSES = 10_000
+_COVERAGE = {"run", "checked", "obscured"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
     """New values for some rows and records. Applying one gives the change that undoes it."""
 
@@ -27,6 +31,18 @@ class Change:
     ids: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     rows: Rows = field(default_factory=lambda: np.empty(0, ROW))
     records: RecordChanges = field(default_factory=dict)
+    # In a step of the undo stack: what undoes its later parts, such as the batches of a run.
+    later: list["Change"] = field(default_factory=list)
+
+    def joined(self) -> "Change":
+        """With its later parts. Where two hold one row or record, the earlier has its say."""
+        if not self.later:
+            return self
+        parts = [self, *self.later]
+        ids, firsts = np.unique(np.concatenate([part.ids for part in parts]), return_index=True)
+        rows = np.concatenate([part.rows for part in parts])[firsts]
+        records = {name: value for part in parts[::-1] for name, value in part.records.items()}
+        return Change(self.title, ids, rows, records)
 
 
 class Ledger:
@@ -35,75 +51,113 @@ class Ledger:
         self.undo_stack: list[Change] = []
         self.redo_stack: list[Change] = []
         self.version = 0  # rises with every change, for caches
+        self.coverage_version = 0
+        # Hears of what happened to the file, when an edit was kept in spite of it.
+        self.notify: Callable[[str], None] = warnings.warn
         self._store = store
         self._claim: BaseFileLock | None = None
+        self._staged: list[Change] = []
+        self._has_written = False
 
     @property
     def path(self) -> Path | None:
         return self._store.path if self._store else None
 
-    def claim(self) -> None:
-        """Keep other windows and programs from changing the file."""
+    def claim(self, lock: "BaseFileLock | None" = None) -> None:
+        """Keep other windows and programs from changing the file, unless `lock` already does."""
         if self.path and self._claim is None:
-            self._claim = claim(self.path)
+            self._claim = lock or claim(self.path)
 
     def check_free(self) -> None:
         if self.path and self._claim is None:
             check_unclaimed(self.path)
 
-    def save_as(self, path: Path, changes: RecordChanges) -> None:
+    def save_as(
+        self, path: Path, changes: RecordChanges, overwrite: bool = False, keep_claim: bool = False
+    ) -> None:
         """Carry on in a new file, which alone gets `changes`."""
-        lock = claim(path) if self._claim else check_unclaimed(path)  # type: ignore[func-returns-value]
+        lock = claim(path)
         undo = self._set(Change("", records=changes))
         try:
+            if path.exists() and not overwrite:
+                raise SkytallyError(f"{path} already exists.")
             store = Store.create(path, self.objects.rows, self.records)
-        except SkytallyError:
+        except BaseException:
             self._set(undo)
-            if lock:
-                lock.release()
+            lock.release()
             raise
-        self.close()
-        self._store, self._claim = store, lock
+        keep_claim = keep_claim or self._claim is not None
+        self._release()
+        self._store, self._claim, self._staged = store, lock if keep_claim else None, []
+        if not keep_claim:
+            lock.release()
 
     def close(self) -> None:
-        if self._store:
-            self._store.close()
-        if self._claim:
-            self._claim.release()
-            self._claim = None
+        try:
+            if self._has_written and self.path and self.path.exists():
+                self._follow_replacement()
+        finally:
+            self._release()
 
     def edit(self, change: Change) -> None:
         """Apply a change of the user's. One that alters nothing leaves no step to undo."""
         same_rows = self.objects.get(change.ids).tobytes() == change.rows.tobytes()
-        if same_rows and all(
-            self.records[s].get(key) == new for (s, key), new in change.records.items()
+        if not same_rows or any(
+            self.records[section].get(key) != new for (section, key), new in change.records.items()
         ):
-            return
+            self.extend(None, change)
+
+    def extend(self, step: Change | None, change: Change) -> Change:
+        """Apply `change` as a further part of a step to undo, or of a new one. Returns the step."""
         undo = self.apply(change)
-        # Class numbers and runs outlive an undo, as rows made since may refer to them.
-        lasting = [name for name in undo.records if name[0] in ("class", "run")]
-        for name in lasting:
-            del undo.records[name]
-        self.undo_stack.append(undo)
+        # Classes and runs are known by their numbers, which must stay taken after an undo.
+        for (section, key), former in list(undo.records.items()):
+            if section == "class":
+                del undo.records[section, key]
+            elif section == "run" and former is None:
+                undo.records[section, key] = Run("")
         self.redo_stack.clear()
+        if step and step in self.undo_stack:
+            step.later.append(undo)
+            return step
+        self.undo_stack.append(undo)
+        return undo
+
+    def edited_since(self, step: Change | None) -> Indices:
+        """The ids that the steps above this one have touched."""
+        stack = self.undo_stack
+        above = stack[stack.index(step) + 1 :] if step and step in stack else []
+        return np.concatenate([np.empty(0, np.intp), *(each.ids for each in above)])
 
     def step(self, source: list[Change], target: list[Change]) -> Change | None:
         """Undo or redo: apply the top of one stack, and put its inverse on the other."""
         if not source:
             return None
-        target.append(self.apply(source[-1]))
+        target.append(self.apply(source[-1].joined()))
         return source.pop()
 
     def apply(self, change: Change) -> Change:
+        self._follow_replacement()
         self.check_free()
         undo = self._set(change)
         try:
             if self._store:
-                self._store.write(self.objects.rows, change.ids, change.records)
+                parts = [*self._staged, change]
+                self._store.write(
+                    self.objects.rows,
+                    np.concatenate([part.ids for part in parts]),
+                    {name: value for part in parts for name, value in part.records.items()},
+                )
         except BaseException:
             self._set(undo)
             raise
+        self._staged, self._has_written = [], True
         return undo
+
+    def stage(self, change: Change) -> None:
+        """Apply a change now, and write it with the next."""
+        self._set(change)
+        self._staged.append(change)
 
     def class_numbers(self, names: list[str]) -> tuple[Indices, RecordChanges]:
         """The number of each name, and the records that file those that are new."""
@@ -116,6 +170,35 @@ class Ledger:
         new: RecordChanges = {("class", n): name for name, n in numbers.items() if n >= known}
         return np.array([numbers[name] for name in names], np.intp), new
 
+    def _follow_replacement(self) -> None:
+        """A sync tool swaps a file by renaming another over it, and ours is then in no folder."""
+        if not (self._store and self._store.is_replaced):
+            return
+        path = self._store.path
+        if same := self._store.reopened():
+            self._store.close()
+            self._store = same
+            self.notify(
+                f"Another program replaced {path} with a copy while it was open. Nothing was lost."
+            )
+            return
+        cause = "replaced {} with another version" if path.exists() else "moved or deleted {}"
+        names = (f"conflicted copy {n}" if n > 1 else "conflicted copy" for n in itertools.count(1))
+        copies = (path.with_stem(f"{path.stem} ({name})") for name in names)
+        self.save_as(next(copy for copy in copies if not copy.exists()), {})
+        self.notify(
+            f"Another program {cause.format(path)} while it was open. "
+            f"Your work is kept in {self.path}, where your edits now go."
+        )
+
+    def _release(self) -> None:
+        self._has_written = False
+        if self._store:
+            self._store.close()
+        if self._claim:
+            self._claim.release()
+            self._claim = None
+
     def _set(self, change: Change) -> Change:
         before = {(section, key): self.records[section].get(key) for section, key in change.records}
         undo = Change(change.title, change.ids, self.objects.get(change.ids), before)
@@ -126,4 +209,5 @@ class Ledger:
                 self.records[section][key] = value
         self.objects.put(change.ids, change.rows)
         self.version += 1
+        self.coverage_version += any(section in _COVERAGE for section, _ in change.records)
         return undo

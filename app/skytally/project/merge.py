@@ -1,6 +1,9 @@
-"""Folding a run's results into a project without undoing any decision."""
+"""Folding a run's results into a project.
 
-from collections.abc import Sequence
+A run replaces the undecided boxes of its own classes, on the ground that it searches.
+"""
+
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -12,72 +15,112 @@ from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.geometry.boxes import Flags, Indices
 from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
-from skytally.project.ledger import Change, Ledger
+from skytally.geometry.regions import holds, union
+from skytally.project.ledger import MAX_CLASSES, Change, Ledger
 from skytally.project.objects import REJECTED, ROW, Objects, Status
+from skytally.project.reading import Reading
 from skytally.project.records import Run
+
+_GROUNDS = ("visited", "surveyed", "obscured", "visited_coarsely")
+
+
+def describe_run(pipeline: Pipeline) -> Run:
+    """As it stands before the first tile."""
+    card = pipeline.model.card
+    return Run(
+        model=card.id,
+        sha256=pipeline.model.sha256,
+        terms=card.terms,
+        thresholds=card.thresholds,
+        resolution=pipeline.scale.resolution,
+        thorough=pipeline.scale.thorough,
+        pixel_size=tuple(pipeline.scale.pixel_size.tolist()),
+        bands=pipeline.scene.bands.indexes,
+        floor=pipeline.floor,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        finished=False,
+        too_coarse_for=pipeline.scale.too_coarse_for,
+        warning=pipeline.scale.warning,
+        area=pipeline.area.wkt,
+    )
 
 
 class RunRecorder:
-    """Takes tile results in any batches, and commits each. It resumes an interrupted run."""
+    """Takes tile results in any batches, and commits each. Together they are one step to undo.
 
-    def __init__(self, ledger: Ledger, pipeline: Pipeline) -> None:
-        self._ledger, self._pipeline = ledger, pipeline
+    It resumes an interrupted run.
+    """
+
+    def __init__(
+        self, ledger: Ledger, pipeline: Pipeline, thresholds: Mapping[str, float] | None = None
+    ) -> None:
+        self._ledger, self._pipeline, self._thresholds = ledger, pipeline, thresholds or {}
         self._number: int | None = None
-        card = pipeline.model.card
-        self.run = Run(
-            model=card.id,
-            sha256=pipeline.model.sha256,
-            terms=card.terms,
-            thresholds=card.thresholds,
-            resolution=pipeline.scale.resolution,
-            thorough=pipeline.scale.thorough,
-            pixel_size=tuple(pipeline.scale.pixel_size.tolist()),
-            bands=pipeline.scene.bands.indexes,
-            floor=pipeline.floor,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            finished=False,
-            too_coarse_for=pipeline.scale.too_coarse_for,
-            warning=pipeline.scale.warning,
-            area=pipeline.area.wkt,
-        )
+        self._step: Change | None = None
+        self.run = describe_run(pipeline)
         searches = [(n, run) for n, run in ledger.records["run"].items() if not run.is_import]
         if searches and self.run.continues(searches[-1][1]):
             self._number, self.run = searches[-1]
             pipeline.resume(*shapely.from_wkt([self.run.visited, self.run.visited_coarsely]))
+        # A run that is too coarse for a class must not spoil a finer count of it.
+        coverage = Reading(ledger).coverage
+        self._spared = {name: coverage.surveyed(name) for name in self.run.too_coarse_for}
 
     def add(self, results: Sequence[TileResult], finished: bool = False) -> None:
-        ledger = self._ledger
+        ledger, objects = self._ledger, self._ledger.objects
         number = self._number or len(ledger.records["run"]) + 1
-        numbers, records = ledger.class_numbers(self._pipeline.model.card.class_names)
+        names = self._pipeline.model.card.class_names
+        numbers, records = ledger.class_numbers(names)
         found = Detections.joined([Detections(), *(result.detections for result in results)])
         found = Detections(found.corners, found.scores, numbers[found.classes])
-        run = replace(self.run, finished=finished, device=self._pipeline.device)
-        for name in ("visited", "surveyed", "visited_coarsely"):
-            parts = [shapely.from_wkt(getattr(run, name)), *(getattr(r, name) for r in results)]
-            run = replace(run, **{name: _union(parts).wkt})
-        visited = _union([result.visited for result in results])
-        decided = ledger.objects.states > Status.DETECTED
+        grounds = {
+            name: _union(
+                [shapely.from_wkt(getattr(self.run, name)), *(getattr(r, name) for r in results)]
+            ).wkt
+            for name in _GROUNDS
+        }
+        run = replace(self.run, finished=finished, device=self._pipeline.device, **grounds)
+
+        decided = objects.states > Status.DETECTED
         decided[list(ledger.records["note"])] = True
-        ids, rows = _merge(ledger.objects, decided, found, visited, number)
-        ledger.apply(Change("Detect", ids, rows, records | {("run", number): run}))
-        ledger.redo_stack.clear()  # it could bring back rows that this run has replaced
+        # The run is undone after the edits made during it, so it leaves their objects alone.
+        edited = ledger.edited_since(self._step)
+        decided[edited[objects.states[edited] != Status.GONE]] = True
+        is_own = np.zeros(MAX_CLASSES, bool)
+        is_own[numbers] = True
+        replaceable = ~decided & is_own[objects.classes]
+        for name, ground in self._spared.items():
+            if ground:
+                own = numbers[names.index(name)]
+                found = found[(found.classes != own) | ~holds(ground, *found.centres.T)]
+                ids = np.flatnonzero(objects.classes == own)
+                replaceable[ids[holds(ground, objects.x[ids], objects.y[ids])]] = False
+
+        visited = _union([result.visited for result in results])
+        ids, rows = _merge(objects, decided, replaceable, found, visited, number)
+        records["run", number] = run
+        if self._step is None:
+            records |= {("threshold", name): value for name, value in self._thresholds.items()}
+        self._step = ledger.extend(self._step, Change(f"Run {run.model}", ids, rows, records))
         self.run, self._number = run, number
 
 
 def _union(shapes: list[shapely.Geometry]) -> shapely.Geometry:
     # On a grid, so that the edges of neighbouring tiles meet exactly.
-    polygons = [part for part in shapely.get_parts(shapes) if part.area]
-    return (
-        shapely.union_all(polygons, grid_size=1 / 64).simplify(0) if polygons else shapely.Polygon()
-    )
+    return union([shapely.Polygon(), *shapes], grid_size=1 / 64).simplify(0)
 
 
 def _merge(
-    objects: Objects, decided: Flags, found: Detections, visited: shapely.Geometry, run: int
+    objects: Objects,
+    decided: Flags,
+    replaceable: Flags,
+    found: Detections,
+    visited: shapely.Geometry,
+    run: int,
 ) -> tuple[Indices, np.ndarray]:
     """The rows to write, and their ids."""
     table = objects.rows
-    near = objects.near(found.corners, ~decided)
+    near = objects.near(found.corners, replaceable)
     near = near[table["run"][near] > 0]
 
     # Across a seam, this run may have found the same object a moment ago.
@@ -106,7 +149,8 @@ def _merge(
     rows["run"] = run
     rows["status"] = Status.DETECTED
 
-    gone = np.setdiff1d(np.concatenate([_superseded(objects, decided, visited, run), beaten]), ids)
+    superseded = _superseded(objects, replaceable, visited, run)
+    gone = np.setdiff1d(np.concatenate([superseded, beaten]), ids)
     retired = table[gone]
     retired["status"] = Status.GONE
     return np.concatenate([ids, gone]), np.concatenate([rows, retired])
@@ -124,12 +168,12 @@ def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Fla
     return repeats
 
 
-def _superseded(objects: Objects, decided: Flags, visited: shapely.Geometry, run: int) -> Indices:
-    """Earlier runs' undecided boxes on ground that this run has searched."""
+def _superseded(objects: Objects, among: Flags, visited: shapely.Geometry, run: int) -> Indices:
+    """Earlier runs' boxes on ground that this run has searched."""
     if visited.is_empty:
         return np.empty(0, np.intp)
     ids = np.flatnonzero(
-        ~decided & (objects.states == Status.DETECTED) & objects.within(*visited.bounds)
+        among & (objects.states == Status.DETECTED) & objects.within(*visited.bounds)
     )
     ids = ids[objects.rows["run"][ids] != run]
-    return ids[shapely.intersects_xy(visited, objects.x[ids], objects.y[ids])]
+    return ids[holds(visited, objects.x[ids], objects.y[ids])]

@@ -1,22 +1,25 @@
 """A project's life: made from a scene or opened from a file, run, saved, exported and closed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
+import shapely
 from msgspec.structs import replace
 
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.export.formats import Export, find_format
-from skytally.project import scene_link
+from skytally.project import migration, scene_link
+from skytally.project.claim import claim as take_claim
 from skytally.project.editing import Editing
 from skytally.project.ledger import Change, Ledger
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import Objects
 from skytally.project.records import SECTIONS, Records
-from skytally.project.store import Store
+from skytally.project.store import FORMAT, Store
 from skytally.raster.scene import Scene, SceneOptions
 
 TILES_PER_COMMIT = 64  # by count and not by time, so that ids do not depend on the machine
@@ -25,27 +28,43 @@ Watcher = Callable[[Pipeline], Iterable[TileResult]]
 
 class Project(Editing):
     @classmethod
-    def create(cls, scene: Scene | str | Path, path: str | Path | None = None) -> Self:
-        """An empty project. Without `path` it lives in memory until `save_as`."""
+    def create(
+        cls, scene: Scene | str | Path, path: str | Path | None = None, *, claim: bool = False
+    ) -> Self:
+        """An empty project. Without `path` it lives in memory until `save_as`.
+
+        With `claim`, nothing else can change the file from the moment that it appears.
+        """
         if not isinstance(scene, Scene):
             with Scene(scene) as opened:
-                return cls.create(opened, path)
+                return cls.create(opened, path, claim=claim)
         records: Records = {section: {} for section in SECTIONS}
         records["scene"]["scene"] = scene_link.describe(scene, None)
         project = cls(Ledger(Objects(), records))
         if path is not None:
-            project.save_as(path)
+            project.save_as(path, claim=claim)
         return project
 
     @classmethod
-    def open(cls, path: str | Path) -> Self:
-        store = Store(Path(path).absolute())
-        try:
-            rows, records = store.read()
-        except SkytallyError:
-            store.close()
-            raise
-        return cls(Ledger(Objects(rows), records, store))
+    def open(cls, path: str | Path, *, claim: bool = False) -> Self:
+        """With `claim`, nothing else can change the file until this project is closed."""
+        path = Path(path).absolute()
+        with ExitStack() as undo:
+            store = undo.enter_context(closing(Store(path)))
+            lock = take_claim(path) if claim else None
+            if lock:
+                undo.callback(lock.release)
+            rows, records = store.read(migration.sections_of)
+            ledger = Ledger(Objects(rows), records, store)
+            if store.format < FORMAT:
+                try:
+                    migration.migrate(ledger)
+                except shapely.errors.ShapelyError as error:
+                    raise SkytallyError(f"{path} is damaged: {error}.") from error
+            if lock:
+                ledger.claim(lock)
+            undo.pop_all()
+        return cls(ledger)
 
     def __enter__(self) -> Self:
         return self
@@ -56,15 +75,14 @@ class Project(Editing):
     def close(self) -> None:
         self.ledger.close()
 
-    def save_as(self, path: str | Path, *, overwrite: bool = False) -> None:
+    def save_as(self, path: str | Path, *, overwrite: bool = False, claim: bool = False) -> None:
         """Write the project to a new file, where all later edits go."""
         path = Path(path).absolute()
         if self.path and path.resolve() == self.path.resolve():
             return
-        if path.exists() and not overwrite:
-            raise SkytallyError(f"{path} already exists.")
         relative = scene_link.relative_path(Path(self.scene.path), path)
-        self.ledger.save_as(path, {("scene", "scene"): replace(self.scene, relative_path=relative)})
+        moved = replace(self.scene, relative_path=relative)
+        self.ledger.save_as(path, {("scene", "scene"): moved}, overwrite, claim)
 
     def open_scene(self, path: Path | None = None, options: SceneOptions | None = None) -> Scene:
         """The project's scene, found by itself or at `path`. Raises if it is not the same one."""
@@ -100,11 +118,19 @@ class Project(Editing):
         except SkytallyError:
             return False
 
-    def record(self, pipeline: Pipeline, watch: Watcher = iter) -> None:
-        """Run `pipeline` and merge what it finds, committing often enough to resume."""
+    def record(
+        self,
+        pipeline: Pipeline,
+        watch: Watcher = iter,
+        thresholds: Mapping[str, float] | None = None,
+    ) -> None:
+        """Run `pipeline` and merge what it finds, committing often enough to resume.
+
+        It is one step to undo, the setting of `thresholds` included.
+        """
         self.ledger.check_free()
         self.link_scene(pipeline.scene)
-        recorder, batch = RunRecorder(self.ledger, pipeline), []
+        recorder, batch = RunRecorder(self.ledger, pipeline, thresholds), []
         try:
             for result in watch(pipeline):
                 batch.append(result)

@@ -9,11 +9,13 @@ import shapely
 
 from skytally.export.sheet import Sheet
 from skytally.geometry.boxes import Flags, Floats, Indices
-from skytally.project import coverage
+from skytally.project.caveats import list_caveats
+from skytally.project.coverage import Coverage
 from skytally.project.ledger import Ledger
 from skytally.project.objects import REJECTED, STATUS_NAMES, Status
-from skytally.project.records import Run, SceneRecord, Zone
+from skytally.project.records import Check, Run, SceneRecord, Zone
 from skytally.project.scene_link import scene_name
+from skytally.project.sweep import sweep_order
 from skytally.raster.placement import Placement
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ PALETTE = (
 class Reading:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
+        self._coverage: tuple[int, Coverage] | None = None
 
     @property
     def path(self) -> Path | None:
@@ -62,10 +65,8 @@ class Reading:
 
     @property
     def classes(self) -> list[str]:
-        """The last model's, the user's own, and any other that still has an object."""
-        named = set(self.ledger.records["listed"]).union(
-            *(run.thresholds for run in self.runs[-1:])
-        )
+        """Those of the models that were run, the user's own, and any other with an object."""
+        named = set(self.ledger.records["listed"]) | self.coverage.modelled
         if len(named) < len(self.class_table):
             named |= {self.class_table[number] for number in self.ledger.objects.classes_in_use()}
         return [name for name in self.class_table if name in named]
@@ -88,6 +89,11 @@ class Reading:
         return shapely.from_wkt(text, on_invalid="ignore") if text else None
 
     @property
+    def checks(self) -> dict[int, Check]:
+        """By the number of the sweep cell."""
+        return dict(self.ledger.records["checked"])
+
+    @property
     def checked_cells(self) -> set[int]:
         return set(self.ledger.records["checked"])
 
@@ -105,24 +111,36 @@ class Reading:
         return dict(sorted(self.ledger.records["zone"].items()))
 
     @property
-    def too_coarse_for(self) -> list[str]:
-        return self.runs[-1].too_coarse_for if self.runs else []
+    def coverage(self) -> Coverage:
+        """Where each class has been surveyed."""
+        version, records = self.ledger.coverage_version, self.ledger.records
+        known = self._coverage
+        if known is None or known[0] != version:
+            checks = self.checks.values()
+            made = Coverage(self.placement.extent, self.runs, checks, records["obscured"])
+            known = self._coverage = version, made
+        return known[1]
 
     def searched_classes(self) -> list[str]:
-        """Those whose absence means something: the last model's, and any that were swept for."""
-        found = [name for run in self.runs[-1:] for name in run.searched_classes]
-        return [
-            name
-            for name in self.classes
-            if (name in found or self.checked_cells) and name not in self.too_coarse_for
-        ]
+        """Those whose absence means something, somewhere."""
+        classes = self.classes
+        surveyed = self.coverage.surveyed_classes(classes)
+        return [name for name in classes if name in surveyed]
 
-    def surveyed(self) -> shapely.Geometry:
-        """In scene pixels: imagery that a model has searched, or that the analyst has swept."""
-        return coverage.surveyed(self.runs, self.scene, self.checked_cells)
+    def surveyed(self, *class_names: str) -> shapely.Geometry:
+        """In scene pixels: the ground surveyed for any of these classes, or for any at all."""
+        return self.coverage.surveyed(*class_names)
+
+    def square_metres(self, ground: shapely.Geometry) -> int | None:
+        size = self.placement.pixel_size
+        return None if size is None else round(float(ground.area * size.prod()))
+
+    def classes_to_sweep(self) -> list[str]:
+        """Those that checking a cell vouches for."""
+        return [name for name in self.classes if name not in self.coverage.too_coarse_for]
 
     def cells_to_sweep(self) -> list[int]:
-        return coverage.sweep_order(self.scene, self.area or coverage.searched_imagery(self.runs))
+        return sweep_order(self.scene, self.area or (self.surveyed() if self.runs else None))
 
     def note(self, object_id: int) -> str:
         return self.ledger.records["note"].get(object_id, "")
@@ -138,25 +156,20 @@ class Reading:
         return objects.ranks >= self.limits(overrides).take(objects.classes)
 
     def counts(self, counted: Flags | None = None) -> dict[str, int]:
+        """A class that has no objects and was surveyed nowhere has no count, and is left out."""
         counted = self.counted() if counted is None else counted
         table = self.class_table
         totals = np.bincount(self.ledger.objects.classes, counted, minlength=len(table))
-        listed = set(self.classes)
-        return {name: int(totals[number]) for number, name in enumerate(table) if name in listed}
+        searched = self.coverage.surveyed_classes(table)
+        return {
+            name: int(total)
+            for name, total in zip(table, totals, strict=False)
+            if total or name in searched
+        }
 
     def caveats(self) -> list[str]:
         """Reasons why a count may fall short."""
-        runs = self.runs
-        notes = [runs[-1].warning] if runs and runs[-1].warning else []
-        if runs and not runs[-1].finished:
-            share = shapely.from_wkt(runs[-1].visited).area / shapely.from_wkt(runs[-1].area).area
-            notes.append(f"The last run stopped after {share:.0%} of its area.")
-        earlier = {
-            name for run in runs[:-1] for name in run.thresholds if name not in runs[-1].thresholds
-        }
-        if left := [name for name in self.classes if name in earlier]:
-            notes.append(f"The last model did not search for: {', '.join(left)}.")
-        return notes
+        return list_caveats(self.coverage, self.runs, self.classes, self.placement.extent)
 
     def objects(self, *, rejected: bool = False, crs: str | None = None) -> "GeoDataFrame":
         """The objects that count, in the scene's CRS or in `crs`."""
@@ -196,7 +209,7 @@ class Reading:
             }
             for run in self.runs
         }
-        surveyed = coverage.square_metres(self.surveyed(), self.placement)
+        coverage = self.coverage
         return {
             "version": version("skytally"),
             # The name alone: a path would tell the recipient about the analyst's disk.
@@ -205,6 +218,13 @@ class Reading:
             "placed_by": self.placement.method,
             "models": list(models.values()),
             "thresholds": self.thresholds | overrides,
-            "surveyed_m2": None if surveyed is None else round(surveyed),
+            "surveyed_m2": self.square_metres(coverage.surveyed()),
+            "surveyed_m2_by_class": {
+                name: area
+                for names, ground in coverage.by_class(self.classes)
+                if ground
+                for name, area in dict.fromkeys(names, self.square_metres(ground)).items()
+            },
+            "obscured_m2": self.square_metres(coverage.obscured),
             "warnings": self.caveats(),
         }

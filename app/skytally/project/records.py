@@ -12,6 +12,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 NOWHERE = "POLYGON EMPTY"
 
 
+def check_outlines(*outlines: str) -> None:
+    if shapely.is_missing(shapely.from_wkt(outlines, on_invalid="ignore")).any():
+        raise ValueError("an outline is not WKT")
+
+
 class SceneRecord(Struct, frozen=True):
     path: str
     relative_path: str | None  # from the project's folder
@@ -22,7 +27,10 @@ class SceneRecord(Struct, frozen=True):
 
 
 class Run(Struct, frozen=True):
-    """Ground is WKT in scene pixels. An import is filed as a run that searched nothing."""
+    """A search for the classes that `thresholds` names. Ground is WKT in scene pixels.
+
+    An import is filed as a run that searched nothing, and so is a run that was undone.
+    """
 
     model: str
     sha256: str = ""
@@ -41,14 +49,11 @@ class Run(Struct, frozen=True):
     area: str = NOWHERE
     visited: str = NOWHERE
     surveyed: str = NOWHERE
+    obscured: str = NOWHERE
     visited_coarsely: str = NOWHERE
 
     def __post_init__(self) -> None:
-        shapes = shapely.from_wkt(
-            [self.area, self.visited, self.surveyed, self.visited_coarsely], on_invalid="ignore"
-        )
-        if shapely.is_missing(shapes).any():
-            raise ValueError("a run's ground is not WKT")
+        check_outlines(self.area, self.visited, self.surveyed, self.obscured, self.visited_coarsely)
 
     def continues(self, earlier: "Run") -> bool:
         """Whether `earlier` is this same run, interrupted."""
@@ -80,8 +85,25 @@ class Zone(Struct, frozen=True):
     outline: str  # WKT in scene pixels
 
     def __post_init__(self) -> None:
-        if shapely.from_wkt(self.outline, on_invalid="ignore") is None:
-            raise ValueError("a zone's outline is not WKT")
+        check_outlines(self.outline)
+
+
+class Check(Struct, frozen=True):
+    """A cell of the sweep that the analyst has vouched for."""
+
+    classes: list[str]  # those that they were looking for
+    outline: str  # the part of the cell in the area of interest
+
+    def __post_init__(self) -> None:
+        check_outlines(self.outline)
+
+
+class AuditedGround(Struct, frozen=True):
+    classes: list[str]
+    outline: str
+
+    def __post_init__(self) -> None:
+        check_outlines(self.outline)
 
 
 class DrawnCell(Struct, frozen=True, array_like=True):
@@ -96,8 +118,12 @@ class AuditPlan(Struct, frozen=True):
     sizes: list[int]  # cells in each stratum
     totals: list[int]  # by class number, when the audit began
     cells: list[DrawnCell]
-    ground: float  # the surveyed area that they were drawn from, in square pixels
+    grounds: list[AuditedGround]  # what the cells were drawn from
+    area: str | None = None  # the area of interest then
     done: int = 0
+
+    def __post_init__(self) -> None:
+        check_outlines(self.area or NOWHERE)
 
 
 class Pairing(Struct, frozen=True):
@@ -119,7 +145,8 @@ SECTIONS: dict[str, tuple[Any, Any]] = {
     "colour": (str, Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}$")]),
     "threshold": (str, Share),
     "note": (int, str),
-    "checked": (int, bool | int),  # how many classes there were then; format 1 has only true
+    "checked": (int, Check),
+    "obscured": (str, str),  # the ground that the user has "marked", and "cleared"
     "area": (str, str),
     "zone": (int, Zone),
     "audit": (str, AuditPlan),

@@ -1,11 +1,12 @@
 """The `.skytally` file. docs/formats.md describes it."""
 
+import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -14,12 +15,13 @@ from skytally.errors import SkytallyError
 from skytally.files import written_aside
 from skytally.geometry.boxes import Indices
 from skytally.project.objects import ROW, Rows, Status
-from skytally.project.records import SECTIONS, RecordChanges, Records
+from skytally.project.records import NOWHERE, RecordChanges, Records, check_outlines
 
 SUFFIX = ".skytally"
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"SKYT")
 PAGE_ROWS = 256
+Sections = dict[str, tuple[Any, Any]]
 
 _SCHEMA = (
     "CREATE TABLE pages (page INTEGER PRIMARY KEY, rows BLOB NOT NULL, crc INTEGER NOT NULL)",
@@ -31,8 +33,9 @@ _SCHEMA = (
 class Store:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
-            raise SkytallyError(f"Cannot read {path}: No such file.")
-        self.path = path
+            cause = "it is a folder, not a project" if path.is_dir() else "No such file"
+            raise SkytallyError(f"Cannot read {path}: {cause}.")
+        self.path, self.format, self._file = path, FORMAT, path.stat()
         with self._explained("read"):
             self._db = sqlite3.connect(
                 path, timeout=2, isolation_level=None, check_same_thread=False
@@ -63,12 +66,28 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def read(self) -> tuple[Rows, Records]:
+    @property
+    def is_replaced(self) -> bool:
+        """Whether the path has stopped leading to the file that is open."""
+        return not (self.path.exists() and os.path.samestat(self._file, self.path.stat()))
+
+    def reopened(self) -> "Store | None":
+        """The file that is now at the path, if it holds just what the open one does."""
+        own = self._checksums()
+        with ExitStack() as undo, suppress(SkytallyError):
+            other = undo.enter_context(closing(Store(self.path)))
+            if other._checksums() == own:
+                undo.pop_all()
+                return other
+        return None
+
+    def read(self, sections_of: Callable[[int], Sections]) -> tuple[Rows, Records]:
+        """`sections_of` gives the types of a format's records."""
         with self._explained("read"), self._transaction("DEFERRED"):
             self._check_format()
             self._seen_version = self._version()
             try:
-                rows, records = self._read_rows(), self._read_records()
+                rows, records = self._read_rows(), self._read_records(sections_of(self.format))
                 _check_references(rows, records)
             except (ValueError, TypeError, KeyError, AttributeError, msgspec.DecodeError) as error:
                 raise SkytallyError(f"{self.path} is damaged: {error}.") from error
@@ -79,7 +98,6 @@ class Store:
         with self._explained("write"), self._transaction("IMMEDIATE"):
             if self._version() != self._seen_version:
                 raise SkytallyError(f"Another program has changed {self.path}. Open it again.")
-            # A file of an older format needs no other change.
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
             (last,) = self._db.execute("SELECT coalesce(max(page), 0) FROM pages").fetchone()
             pages = np.union1d(
@@ -108,16 +126,24 @@ class Store:
         """Changes when any other connection commits."""
         return self._db.execute("PRAGMA data_version").fetchone()[0]
 
+    def _checksums(self) -> list[tuple[int]]:
+        with self._explained("read"), self._transaction("DEFERRED"):
+            self._check_format()
+            self._seen_version = self._version()
+            pages = self._db.execute("SELECT crc FROM pages ORDER BY page").fetchall()
+            return pages + sorted(self._db.execute("SELECT crc FROM records"))
+
     def _check_format(self) -> None:
         if self._db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise SkytallyError(f"{self.path} is not a Skytally project.")
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
+        (self.format,) = self._db.execute("PRAGMA user_version").fetchone()
+        if self.format > FORMAT:
             raise SkytallyError(
-                f"{self.path} was saved by a newer Skytally (format {version}). Upgrade to open it."
+                f"{self.path} was saved by a newer Skytally (format {self.format}). "
+                "Upgrade to open it."
             )
         # Views and triggers are code, and a project holds none.
-        schema = {sql for (sql,) in self._db.execute("SELECT sql FROM sqlite_schema")}
+        schema = {sql for (sql,) in self._db.execute("SELECT sql FROM sqlite_master")}
         if (
             schema != set(_SCHEMA)
             or self._db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok"
@@ -137,14 +163,14 @@ class Store:
         used = np.flatnonzero((objects["status"] > 0) | (objects["run"] > 0))
         return objects[: used.max(initial=0) + 1]
 
-    def _read_records(self) -> Records:
-        records: Records = {section: {} for section in SECTIONS}
+    def _read_records(self, sections: Sections) -> Records:
+        records: Records = {section: {} for section in sections}
         for section, key, text, crc in self._db.execute(
             "SELECT * FROM records ORDER BY section, key"
         ):
             if _record_crc(section, key, text) != crc:
                 raise ValueError("a record fails its checksum")
-            key_type, value_type = SECTIONS[section]
+            key_type, value_type = sections[section]
             records[section][msgspec.convert(key, key_type)] = msgspec.json.decode(
                 text, type=value_type
             )
@@ -170,7 +196,10 @@ class Store:
                 ) from error
             if name.startswith("SQLITE_CORRUPT"):
                 raise SkytallyError(f"{self.path} is damaged: {error}.") from error
-            cause = "the disk is full" if name == "SQLITE_FULL" else str(error)
+            cause = {
+                "SQLITE_FULL": "the disk is full",
+                "SQLITE_READONLY_DBMOVED": "another program has just replaced it",
+            }.get(name, str(error))
             raise SkytallyError(
                 f"Cannot {verb} {self.path}: {cause}. The file is as it was."
             ) from error
@@ -184,6 +213,7 @@ def _check_references(rows: Rows, records: Records) -> None:
     classes, runs = list(records["class"]), list(records["run"])
     if "scene" not in records["scene"] or not len(rows):
         raise ValueError("it names no scene")
+    check_outlines(*records["obscured"].values(), NOWHERE)
     if classes != list(range(len(classes))) or runs != list(range(1, len(runs) + 1)):
         raise ValueError("a class or a run is missing")
     if (

@@ -8,9 +8,9 @@ import shapely
 
 from skytally.geometry.boxes import Flags, Floats
 from skytally.geometry.tiling import Rect, enclosing
-from skytally.project.coverage import cell_numbers, sweep_cells
 from skytally.project.objects import REJECTED, Status
 from skytally.project.project import Project
+from skytally.project.sweep import cell_numbers, sweep_cells
 
 
 class Cell(NamedTuple):
@@ -33,22 +33,19 @@ class Cell(NamedTuple):
 def vouched_cells(project: Project, margin: float = 0) -> Iterator[Cell]:
     """The checked cells, and any other that holds a decision."""
     objects, counted, area = project.ledger.objects, project.counted(), project.area
-    checks, cells = project.ledger.records["checked"], sweep_cells(project.scene)
+    checks, cells = project.checks, sweep_cells(project.scene)
     names, listed = np.array(project.class_table, dtype=object), set(project.classes)
+    obscured = project.coverage.obscured
     homes = cell_numbers(project.scene, objects.x, objects.y)
     decided = objects.states > Status.DETECTED
     was_missed = objects.rows["score"] < project.limits().take(objects.classes)
     is_correction = decided & ((objects.states > Status.ACCEPTED) | was_missed)
     for number in sorted({*checks, *homes[decided].tolist()}):
         bounds, at_home, checked_for = cells[number], homes == number, set()
-        if number in checks and (inside := _part_inside(bounds, area)):
-            if checks[number] is True:  # format 1, where checking a cell did not accept its boxes
-                decided, checked_for = decided | at_home, listed
-            else:
-                # A class that came later was looked for only where some of it has been drawn.
-                drawn = names[objects.classes[at_home & decided & counted]]
-                checked_for = listed & {*names[: checks[number]], *drawn}
-            bounds = inside
+        if number in checks and (inside := _vouched(checks[number].outline, area, obscured)):
+            # A class that came later was looked for only where some of it has been drawn.
+            drawn = names[objects.classes[at_home & decided & counted]]
+            bounds, checked_for = inside, listed & {*checks[number].classes, *drawn}
         ids = np.flatnonzero(objects.within(*bounds.grown(round(margin))) & counted)
         yield Cell(
             bounds,
@@ -62,9 +59,13 @@ def vouched_cells(project: Project, margin: float = 0) -> Iterator[Cell]:
         )
 
 
-def _part_inside(cell: Rect, area: shapely.Geometry | None) -> Rect | None:
-    """Nobody looks outside the area of interest. None unless what is left is a rectangle."""
-    if area is None:
-        return cell
-    part = area & shapely.box(*cell)
+def _vouched(
+    outline: str, area: shapely.Geometry | None, obscured: shapely.Geometry
+) -> Rect | None:
+    """Nobody looks outside the area of interest, or under cloud.
+
+    None unless what is left is a rectangle.
+    """
+    part = shapely.from_wkt(outline) - obscured
+    part = part & area if area else part
     return enclosing(part.bounds) if part.area > 0.99 * part.envelope.area else None

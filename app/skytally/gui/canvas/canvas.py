@@ -25,7 +25,6 @@ from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.canvas.zones import ZoneOverlay
 from skytally.gui.session import Session
-from skytally.project import coverage
 from skytally.raster.scene import Bounds
 
 if TYPE_CHECKING:
@@ -58,8 +57,9 @@ class Canvas(pg.GraphicsView):
         self._pan_from: Floats | None = None
         self._space_held, self._fitted = False, True
         self._checking_zoom = 0.0
-        self._ground_source: object = None
-        self._unsearched, self._area = QPainterPath(), QPainterPath()
+        self._hatching = ground.Hatching(session)
+        self._area_source: object = None
+        self._area = QPainterPath()
         self._reader = QTimer(self, singleShot=True, interval=30)
         self._reader.timeout.connect(self._read_view)
 
@@ -162,8 +162,8 @@ class Canvas(pg.GraphicsView):
         self._overlays |= {name: overlay} if overlay else {}
         self.redraw()
 
-    def outline_cell(self, owner: object, bounds: Bounds | None) -> None:
-        self._cells[owner] = ground.to_path(bounds and shapely.box(*bounds))
+    def outline_cell(self, owner: object, outline: shapely.Geometry | None) -> None:
+        self._cells[owner] = ground.to_path(outline)
         self.redraw()
 
     def redraw(self) -> None:
@@ -177,8 +177,8 @@ class Canvas(pg.GraphicsView):
         for overlay in overlays:
             overlay.paint_imagery(painter, view)
         if not self.overlay_hidden:
-            self._update_ground()
-            ground.paint_unsearched(painter, view, self._unsearched)
+            self._update_area()
+            self._hatching.paint(painter, view)
             if not any(overlay.replaces_boxes for overlay in overlays):
                 paint_boxes(painter, view, self.session, self.moving)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -268,10 +268,8 @@ class Canvas(pg.GraphicsView):
         self.imagery.follow(view.bounds, 1 / np.abs(view.scale).max() / self.devicePixelRatioF())
         self.settled.emit()
 
-    def _update_ground(self) -> None:
+    def _update_area(self) -> None:
         project = self.session.project
-        source = project.runs, project.ledger.records["area"].copy()
-        if source != self._ground_source:
-            self._ground_source = source
-            self._unsearched = ground.to_path(coverage.unsearched(project.runs, project.placement))
+        if project.ledger.records["area"] != self._area_source:
+            self._area_source = project.ledger.records["area"].copy()
             self._area = ground.to_path(project.area)

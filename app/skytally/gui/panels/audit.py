@@ -13,7 +13,7 @@ from skytally.gui.widgets import confirm, plain_label
 _INTRODUCTION = (
     "Correct cells that are drawn at random, and get the true count with a 95% interval."
 )
-_INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in the dashed cell."
+_INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in the dashed outline."
 
 
 class AuditPanel(QWidget):
@@ -29,6 +29,7 @@ class AuditPanel(QWidget):
         self.next_button, self.restart_button = QPushButton(), QPushButton("Draw new cells…")
         self.use_button = QPushButton("Use the suggested thresholds")
         self.counts, self.quality = Grid(), Grid()
+        self.remarks = plain_label(wrap=True, quiet=True)
         layout = QVBoxLayout(self)
         for widget in (
             self.advice,
@@ -36,6 +37,7 @@ class AuditPanel(QWidget):
             self.progress,
             self.counts,
             self.quality,
+            self.remarks,
             self.use_button,
             self.restart_button,
         ):
@@ -52,13 +54,17 @@ class AuditPanel(QWidget):
     def advance(self) -> None:
         """Start; or show the next cell; or, once it has been shown, vouch for it and go on."""
         cell = self._audit.next_cell
+        if self._audit.is_stale:
+            self._session.said.emit(STALE)
+            return
         if self._audit.plan is None:
             self._session.edit(lambda _: self._audit.start())
         elif cell and cell == self._shown_cell and self._canvas.shows_closely(cell):
             self._session.edit(lambda _: self._audit.finish_cell())
         self._shown_cell = self._audit.next_cell
         if self._shown_cell:
-            self._canvas.show_for_checking(self._shown_cell, 0.7)
+            # The whole cell sets the zoom, however little of it is audited.
+            self._canvas.show_for_checking(self._audit.cells[self._audit.done], 0.7)
         self._refresh()
 
     def restart(self) -> None:
@@ -93,9 +99,11 @@ class AuditPanel(QWidget):
         advice, label = _INTRODUCTION, "Go to the next cell" if plan else "Start the audit"
         if at_work:
             advice, label = _INSTRUCTION, "The cell is right, go to the next"
-        self.advice.setText(STALE if self._audit.is_stale else advice)
+        is_stale = self._audit.is_stale
+        self.advice.setText(STALE if is_stale else advice)
+        self.remarks.setText(" ".join(self._audit.remarks()))
         self.next_button.setText(f"{label} (J)")
-        self.next_button.setEnabled(plan is None or cell is not None)
+        self.next_button.setEnabled(plan is None or (cell is not None and not is_stale))
         soon = "" if self._estimates else f" Estimates show from {FEWEST_CELLS}."
         advised = min(ADVISED_CELLS, len(plan.cells)) if plan else 0
         self.progress.setText(
@@ -113,8 +121,9 @@ class AuditPanel(QWidget):
         for widget, shown in (
             (self.counts, texts),
             (self.quality, texts),
+            (self.remarks, self.remarks.text()),
             (self.use_button, self._suggestions()),
             (self.restart_button, plan),
         ):
             widget.setVisible(bool(shown))
-        self._canvas.outline_cell(self, cell)
+        self._canvas.outline_cell(self, None if is_stale else self._audit.next_outline)

@@ -117,23 +117,24 @@ class ClassPanel(QWidget):
         session, project = self._session, self._session.project
         counts = project.counts(session.counted)
         colours = project.colours
-        runs = project.runs
+        floors = {name: run.floor for run in project.runs for name in run.thresholds}
         thresholds = project.thresholds | session.trial_thresholds
-        for name in self.rows.keys() - counts.keys():
+        for name in self.rows.keys() - colours.keys():
             self.rows.pop(name).deleteLater()
-        for name, count in counts.items():
+        for name, colour in colours.items():
             if name not in self.rows:
                 self.rows[name] = ClassRow(session, name)
                 self._layout.addWidget(self.rows[name])
-            text = f"{count:,}"
-            if runs and name in runs[-1].too_coarse_for:
-                text = f"{text}, too coarse" if count else "too coarse"
-            self.rows[name].refresh(
-                text, colours[name], thresholds.get(name), runs[-1].floor if runs else 0
-            )
+            parts = [f"{counts[name]:,}"] if name in counts else []
+            if name in project.coverage.too_coarse_for:
+                parts.append("too coarse")
+            text = ", ".join(parts) or "not surveyed"
+            self.rows[name].refresh(text, colour, thresholds.get(name), floors.get(name, 0))
         total = sum(counts.values())
         self.total.setText(
-            f"{total:,} object{'s' * (total != 1)}" if counts else "Press Run to search the scene."
+            f"{total:,} object{'s' * (total != 1)}"
+            if counts or floors
+            else "Press Run to search the scene."
         )
         if project.ledger.version != self._charted_version:
             self._charted_version, names = project.ledger.version, project.class_table

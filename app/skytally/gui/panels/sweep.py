@@ -1,6 +1,7 @@
 """The sweep for misses: the scene cell by cell, with an overview of what has been checked."""
 
 import numpy as np
+import shapely
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
@@ -9,9 +10,16 @@ from skytally.geometry.tiling import Rect
 from skytally.gui.canvas.canvas import CELL_COLOUR, Canvas
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.widgets import plain_label, to_rect
-from skytally.project import coverage
+from skytally.project.project import Project
+from skytally.project.sweep import sweep_cells
 
-CHECKED_COLOUR = QColor(0, 200, 140, 130)
+CHECKED_COLOUR, OUTDATED_COLOUR = QColor(0, 200, 140, 130), QColor(255, 200, 0, 110)
+
+
+def _outdated(project: Project) -> set[int]:
+    """The cells that were checked before one of the present classes came."""
+    wanted = set(project.classes_to_sweep())
+    return {cell for cell, check in project.checks.items() if not wanted.issubset(check.classes)}
 
 
 class Overview(QWidget):
@@ -42,9 +50,12 @@ class Overview(QWidget):
         with QPainter(self) as painter:
             painter.setTransform(self.view.transform)
             self._canvas.imagery.backdrop.paint(painter)
-            for cell in self._canvas.session.project.checked_cells:
+            project = self._canvas.session.project
+            outdated = _outdated(project)
+            for cell in project.checked_cells:
                 if 0 <= cell < len(self._cells):
-                    painter.fillRect(to_rect(self._cells[cell]), CHECKED_COLOUR)
+                    colour = OUTDATED_COLOUR if cell in outdated else CHECKED_COLOUR
+                    painter.fillRect(to_rect(self._cells[cell]), colour)
             painter.setClipRect(to_rect(self._canvas.session.scene.extent))
             painter.setPen(QPen(QColor("white"), 0))
             painter.drawRect(to_rect(self._canvas.view.bounds))
@@ -64,10 +75,10 @@ class SweepPanel(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
-        self._cells = coverage.sweep_cells(self._session.project.scene)
+        self._cells = sweep_cells(self._session.project.scene)
         self._order: list[int] = []
         self._ordered_for: object = None
-        self.overview, self.progress = Overview(canvas, self._cells), plain_label()
+        self.overview, self.progress = Overview(canvas, self._cells), plain_label(wrap=True)
         self.check_button, self.uncheck_button = QPushButton(), QPushButton("Uncheck")
         previous, following = QPushButton("Previous"), QPushButton("Next")
 
@@ -96,7 +107,7 @@ class SweepPanel(QWidget):
         return self.overview.current
 
     def check(self) -> None:
-        """Mark the cell in view, if there is one, and go to the next that is not marked."""
+        """Mark the cell in view, if there is one, and go to the next that needs it."""
         order, cell = self._cells_to_sweep(), self.current
         if cell is not None:
             if not self._canvas.shows_closely(self._cells[cell]):
@@ -104,8 +115,10 @@ class SweepPanel(QWidget):
                 return
             self._session.edit(lambda project: project.mark_checked([cell]))
         start = order.index(cell) if cell in order else 0
-        checked = self._session.project.checked_cells
-        self._go(next((c for c in order[start:] + order[:start] if c not in checked), None))
+        ahead, project = order[start:] + order[:start], self._session.project
+        checked, outdated = project.checked_cells, _outdated(project)
+        waiting = [c for c in ahead if c not in checked] or [c for c in ahead if c in outdated]
+        self._go(next(iter(waiting), None))
         if self.current is None:
             self._session.said.emit("Every cell has been checked.")
 
@@ -145,9 +158,9 @@ class SweepPanel(QWidget):
 
     def _cells_to_sweep(self) -> list[int]:
         project = self._session.project
-        runs, area = project.runs, project.area
-        if (runs, area) != self._ordered_for:
-            self._ordered_for = runs, area
+        source = project.runs, project.area, project.ledger.records["obscured"].copy()
+        if source != self._ordered_for:
+            self._ordered_for = source
             self._order = project.cells_to_sweep() or [0]
         return self._order
 
@@ -158,12 +171,15 @@ class SweepPanel(QWidget):
         checked = self._session.project.checked_cells
         cell = self.current
         done = len(checked.intersection(order))
-        self.progress.setText(
-            f"{done:,} of {len(order):,} cells checked ({100 * done // len(order)}%)"
-        )
+        text = f"{done:,} of {len(order):,} cells checked ({100 * done // len(order)}%)"
+        if outdated := len(_outdated(self._session.project).intersection(order)):
+            text += f". Checked before a class was added, and shown in amber: {outdated:,}"
+        self.progress.setText(text)
         self.check_button.setText(
             "Start the sweep (C)" if cell is None else "Checked, go to the next (C)"
         )
         self.uncheck_button.setEnabled(cell in checked)
-        self._canvas.outline_cell(self, None if cell is None else self._cells[cell])
+        outline = None if cell is None else shapely.box(*self._cells[cell])
+        area = self._session.project.area
+        self._canvas.outline_cell(self, outline & area if outline and area else outline)
         self.overview.update()

@@ -13,6 +13,8 @@ from skytally.gui.dialogs.questions import ask_for_text
 from skytally.gui.panels.grid import Grid
 from skytally.project.records import Zone
 
+MOST_COLUMNS = 40
+
 
 class ZonePanel(QWidget):
     asked = Signal(str)  # the text of a command
@@ -21,7 +23,6 @@ class ZonePanel(QWidget):
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
         self._worker = self._session.new_worker()
-        self._counts: ZoneCounts | None = None
         self._numbers: list[int] = []
         self.grid, self.band_box = Grid(narrowest=95), QComboBox()
         self.band_box.addItems(
@@ -49,7 +50,7 @@ class ZonePanel(QWidget):
         self.timer = QTimer(self, singleShot=True, interval=150)
         self.timer.timeout.connect(self._count)
         self._session.changed.connect(self.timer.start)
-        self.band_box.activated.connect(self._fill)
+        self.band_box.activated.connect(self._count)
         self.grid.clicked.connect(self._go_to_zone)
 
     def showEvent(self, _: QShowEvent) -> None:
@@ -59,9 +60,7 @@ class ZonePanel(QWidget):
         """The count as things now stand, to be made in any thread."""
         project = self._session.project
         zones = list(project.zones.values())
-        return partial(
-            count_in_zones, project.sheet(), zones, project.surveyed(), project.too_coarse_for
-        )
+        return partial(count_in_zones, project.sheet(), zones, project.coverage)
 
     def add(self, outline: shapely.Geometry) -> None:
         offered = f"Zone {len(self._session.project.zones) + 1}"
@@ -95,30 +94,12 @@ class ZonePanel(QWidget):
 
     def _count(self) -> None:
         if self.isVisible():
+            count, band = self.counter(), self.band_box.currentIndex()
             self._worker.replace(
-                self.counter(), partial(self._counted, list(self._session.project.zones))
+                lambda: count().table(MOST_COLUMNS, band - 1 if band else None),
+                partial(self._counted, list(self._session.project.zones)),
             )
 
-    def _counted(self, numbers: list[int], counts: ZoneCounts) -> None:
-        self._numbers, self._counts = numbers, counts
-        self._fill()
-
-    def _fill(self) -> None:
-        if (counts := self._counts) is None:
-            return
-        band = self.band_box.currentIndex()
-        table = counts.counts[:, :, band - 1] if band else counts.counts.sum(axis=2)
-        rows = [
-            [
-                zone,
-                "" if percent is None else f"{percent:g}%",
-                *(f"{n:,}" for n in (sum(row), *row)),
-            ]
-            for zone, percent, row in zip(
-                counts.zones, counts.percents, table.tolist(), strict=True
-            )
-        ]
-        names = [
-            name + " (too coarse)" * (name in counts.too_coarse_for) for name in counts.classes
-        ]
-        self.grid.show_texts(["Zone", "Surveyed", "All", *names], rows)
+    def _counted(self, numbers: list[int], table: tuple[list[str], list[list[str]]]) -> None:
+        self._numbers = numbers
+        self.grid.show_texts(*table)

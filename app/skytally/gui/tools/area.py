@@ -1,4 +1,4 @@
-"""Draw polygons: the area of interest, and zones."""
+"""Draw polygons: the area of interest, zones, and obscured ground."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ import shapely
 from PySide6.QtGui import QPainter
 
 from skytally.geometry.boxes import Floats
-from skytally.gui.canvas.ground import AREA_COLOUR
+from skytally.gui.canvas.ground import AREA_COLOUR, OBSCURED_COLOUR
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class PolygonTool(Tool):
     hint = "Drag a rectangle, or click corners and press Enter."
+    colour = AREA_COLOUR
 
     def __init__(self, canvas: "Canvas", take: Callable[[shapely.Geometry], None]) -> None:
         super().__init__(canvas)
@@ -61,7 +62,7 @@ class PolygonTool(Tool):
 
     def paint(self, painter: QPainter, view: Viewport) -> None:
         if self._corners:
-            paint_sketch(painter, view.to_screen(self._outline()), AREA_COLOUR)
+            paint_sketch(painter, view.to_screen(self._outline()), self.colour)
 
     def _outline(self) -> Floats:
         if self._first_press:
@@ -85,3 +86,14 @@ class AreaTool(PolygonTool):
             self.session.edit(lambda project: project.set_area(area))
         else:
             self.session.said.emit("That would leave nothing of the scene to search.")
+
+
+class ObscuredTool(PolygonTool):
+    hint = f"Mark ground that cannot be seen. {PolygonTool.hint} Begin with Ctrl held to unmark."
+    colour = OBSCURED_COLOUR
+
+    def __init__(self, canvas: "Canvas") -> None:
+        super().__init__(canvas, self._mark)
+
+    def _mark(self, drawn: shapely.Geometry) -> None:
+        self.session.edit(lambda project: project.mark_obscured(drawn, not self._cuts, pixels=True))

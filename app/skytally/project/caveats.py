@@ -1,0 +1,59 @@
+"""Reasons why a count may fall short, in words."""
+
+from collections.abc import Sequence
+
+import shapely
+
+from skytally.geometry.regions import polygons
+from skytally.geometry.tiling import Rect
+from skytally.project.coverage import Coverage
+from skytally.project.records import Run
+from skytally.words import listing
+
+_NOTICEABLE = 0.001
+
+
+def list_caveats(
+    coverage: Coverage, runs: Sequence[Run], classes: Sequence[str], extent: Rect
+) -> list[str]:
+    latest = {name: run for run in runs for name in run.thresholds}
+    notes = [
+        run.warning
+        for name, run in latest.items()
+        if name in coverage.too_coarse_for and run.warning
+    ]
+    for run in runs:
+        if not run.finished and any(run is last for last in latest.values()):
+            share = shapely.from_wkt(run.visited).area / shapely.from_wkt(run.area).area
+            which = "last run" if run is runs[-1] else f"run of {run.model}"
+            notes.append(f"The {which} stopped after {share:.0%} of its area.")
+    if runs:
+        notes += _hidden(coverage, extent) + _uneven(coverage, classes)
+    return list(dict.fromkeys(notes))
+
+
+def _hidden(coverage: Coverage, extent: Rect) -> list[str]:
+    searched = coverage.searched
+    # Nodata that reaches the edge is the collar that most scenes have, and surprises nobody.
+    parts = polygons(coverage.nodata)
+    gaps = parts[shapely.within(parts, shapely.box(*extent.grown(-1)))]
+    areas = {
+        "is obscured": (coverage.obscured & searched).area,
+        "is a gap in the imagery": shapely.area(gaps).sum(),
+    }
+    return [
+        f"{area / searched.area:.1%} of the searched ground {cause}, and was not surveyed."
+        for cause, area in areas.items()
+        if area > _NOTICEABLE * searched.area > 0
+    ]
+
+
+def _uneven(coverage: Coverage, classes: Sequence[str]) -> list[str]:
+    whole, notes = coverage.surveyed().area, []
+    for names, ground in coverage.by_class(n for n in classes if n not in coverage.too_coarse_for):
+        if whole and not ground:
+            notes.append(f"Not searched for: {listing(names)}.")
+        elif ground.area < (1 - _NOTICEABLE) * whole:
+            share = ground.area / whole
+            notes.append(f"Searched for on {share:.1%} of the surveyed ground: {listing(names)}.")
+    return notes

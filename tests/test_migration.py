@@ -1,0 +1,96 @@
+"""The files format-N.skytally were written by earlier releases. They are never made again."""
+
+import json
+import shutil
+import sqlite3
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import shapely
+
+from skytally import Audit, Project, SkytallyError
+from skytally.project.store import FORMAT
+
+CLASSES = ["plane", "ship", "Fähre"]
+
+
+def old_project(folder, version):
+    return Path(shutil.copy(Path(__file__).with_name(f"format-{version}.skytally"), folder))
+
+
+def put_record(path, section, key, value):
+    text = json.dumps(value)
+    crc = zlib.crc32(f"{section}\n{key}\n{text}".encode())
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", (section, key, text, crc))
+
+
+def ask(path, query):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute(query).fetchone()[0]
+
+
+def check_whole(project, version):
+    frame = project.objects(rejected=True)
+    assert frame.status.tolist() == ["accepted", "rejected", "edited", "detected", "added"]
+    assert frame["class"].tolist() == ["ship"] * 4 + ["Fähre"]
+    assert frame.note[0] == "moored"
+    assert frame.geometry[0].bounds == pytest.approx((500010, 3999967.5, 500030, 3999972.5))
+    assert project.thresholds["ship"] == 0.3
+    assert {cell: check.classes for cell, check in project.checks.items()} == dict.fromkeys(
+        [1] if version == 1 else [1, 3], CLASSES
+    )
+    assert (project.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
+    assert project.surveyed("ship").area == 400 * 400
+    assert project.surveyed("Fähre").area == 100 * (300 if version == 1 else 400)
+    audit = Audit(project)
+    assert (project.zones[1].name, len(audit.cells), audit.is_stale) == ("Berth 1", 64, False)
+    assert project.ledger.records["comparison"]["0" * 64].verdicts == {"1>0": False}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_project_opens_whole_and_is_rewritten_by_its_first_edit(tmp_path, version):
+    path = old_project(tmp_path, version)
+    before = path.read_bytes()
+    with Project.open(path) as project:
+        check_whole(project, version)
+        assert (path.read_bytes(), project.undo()) == (before, False)
+        project.set_note(2, "a buoy")
+    assert ask(path, "PRAGMA user_version") == FORMAT
+    with Project.open(path) as project:
+        check_whole(project, version)
+
+
+def test_a_cell_checked_in_format_1_has_its_boxes_accepted(tmp_path):
+    path = old_project(tmp_path, 1)
+    put_record(path, "checked", 0, True)
+    with Project.open(path) as project:
+        project.set_note(2, "a buoy")
+    assert "detected" not in Project.open(path).objects().status.tolist()
+
+
+def test_ground_that_another_model_wiped_is_not_surveyed(tmp_path):
+    path = old_project(tmp_path, 2)
+    run = json.loads(ask(path, "SELECT value FROM records WHERE section = 'run'"))
+    half = dict.fromkeys(("area", "visited", "surveyed"), shapely.box(0, 200, 300, 400).wkt)
+    put_record(path, "run", 2, run | half | {"thresholds": {"plane": 0.4}})
+    with Project.open(path) as project:
+        assert project.surveyed("plane").area == 400 * 400
+        assert project.surveyed("ship").area == 400 * 400 - 300 * 200
+
+
+def test_a_failed_migration_leaves_the_file_as_it_was(tmp_path):
+    path = old_project(tmp_path, 2)
+    before = path.read_bytes()
+    with Project.open(path) as project:
+        project.ledger._store._db.execute("PRAGMA max_page_count = 1")
+        with pytest.raises(SkytallyError, match="disk is full"):
+            project.set_note(2, "long " * 9999)
+    assert path.read_bytes() == before
+    put_record(path, "checked", 0, "yes")
+    before = path.read_bytes()
+    with pytest.raises(SkytallyError, match="damaged"):
+        Project.open(path)
+    assert path.read_bytes() == before
