@@ -95,7 +95,7 @@ def test_geojson_follows_rfc_7946_and_records_how_it_was_made(project, tmp_path)
     data = json.loads((tmp_path / "a.geojson").read_text())
     assert "crs" not in data
     for feature in data["features"]:
-        assert list(feature["properties"]) == FIELDS
+        assert list(feature["properties"]) == [*FIELDS, "baseline"]
         assert shapely.geometry.shape(feature["geometry"]).exterior.is_ccw
     made = data["skytally"]
     assert (made["scene"], made["thresholds"]["ship"], len(made["models"][0]["sha256"])) == (
@@ -170,7 +170,7 @@ def test_no_place_is_invented_without_a_crs(tmp_path):
         project.export(tmp_path / f"a{suffix}")
         frame = read(tmp_path / f"a{suffix}")
         assert frame.crs is None or frame.crs.is_engineering
-        assert frame.total_bounds.tolist() == [40, 45, 60, 55]
+        assert frame.total_bounds.tolist() == [40, -55, 60, -45]
     with pytest.raises(SkytallyError, match="no CRS"):
         project.export(tmp_path / "a.kml")
 
@@ -233,7 +233,7 @@ def test_a_style_follows_the_newest_export_until_the_user_edits_it(project, tmp_
     assert style.read_bytes() == edited
 
 
-def test_a_shapefile_does_not_take_the_scenes_prj_unasked(project, tmp_path):
+def test_a_shapefile_does_not_take_the_scenes_prj(project, tmp_path):
     (tmp_path / "scene.prj").write_text("the scene's own")
-    with pytest.raises(SkytallyError, match=r"scene\.prj already exists"):
-        project.export(tmp_path / "scene.shp")
+    with pytest.raises(SkytallyError, match=r"share scene\.prj with scene\.tif"):
+        project.export(tmp_path / "scene.shp", overwrite=True)

@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 from skytally import Project, SkytallyError
+from skytally.export.formats import FORMATS
 from skytally.project.importing import ClassFieldUnclear
 from skytally.raster import vector_files
 from skytally.raster.vectors import read_area
@@ -24,7 +25,7 @@ def write(path, shapes=HULLS, crs=UTM, layer=None, **fields):
     return path
 
 
-@pytest.mark.parametrize("suffix", [".geojson", ".shp", ".zip", ".gpkg", ".fgb", ".parquet"])
+@pytest.mark.parametrize("suffix", [entry.suffixes[0] for entry in FORMATS])
 def test_our_own_exports_come_back_whole(scene, tmp_path, suffix):
     first = Project.create(scene)
     record(

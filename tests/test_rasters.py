@@ -215,7 +215,7 @@ def test_a_world_file_needs_a_crs_and_a_plain_picture_a_pixel_size(tmp_path, bri
         skytally.detect(path, model=bright)
     found = skytally.detect(path, model=bright, gsd=0.5)
     assert found.crs is None
-    assert found.geometry[0].centroid.coords[0] == pytest.approx((100, 100), abs=0.1)
+    assert found.geometry[0].centroid.coords[0] == pytest.approx((100, -100), abs=0.1)
     assert found.length_m[0] == pytest.approx(20, rel=0.02)
     assert np.isnan(found.azimuth[0])
 

@@ -4,12 +4,14 @@ import gc
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from skytally.cli.arguments import parse
 from skytally.cli.output import say
 from skytally.errors import SkytallyError
+from skytally.files import check_not_input
 from skytally.offline import seal_process
 
 
@@ -23,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.module != "train":  # a recipe may ask for ImageNet weights
         seal_process()
     try:
+        _prepare(arguments)
         return import_module(f"skytally.cli.{arguments.module}").run(arguments)
     except SkytallyError as error:
         say(f"skytally: {error}")
@@ -32,3 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("skytally: Interrupted.")
         return 130
     return 1
+
+
+def _prepare(arguments: Namespace) -> None:
+    """What several commands share."""
+    options = vars(arguments)
+    if "ballpark" in options:
+        from skytally.raster.crs import allow_ballpark
+
+        allow_ballpark(arguments.ballpark)
+    if "output" in options and arguments.output:
+        inputs = (options.get(name) for name in ("project", "zones", "before", "after"))
+        check_not_input(arguments.output, filter(None, inputs))

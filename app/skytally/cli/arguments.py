@@ -6,10 +6,16 @@ from typing import NoReturn
 
 from skytally.training.needs import USUAL_MINUTES
 
-FORMAT_NAMES = "geojson, shapefile, zip, geopackage, flatgeobuf, geoparquet, kml or csv"
-
 
 class _Parser(ArgumentParser):
+    def format_help(self) -> str:
+        if self.get_default("lists_formats"):
+            from skytally.export.formats import FORMATS  # only now, since it loads GDAL
+
+            listed = (f"{entry.name} ({', '.join(entry.suffixes)})" for entry in FORMATS)
+            self.epilog = f"Formats: {', '.join(listed)}."
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
@@ -50,9 +56,17 @@ def _add_output(parser: ArgumentParser, meaning: str) -> None:
 def _add_vector_output(parser: ArgumentParser, meaning: str) -> None:
     _add_output(parser, meaning)
     add = parser.add_argument
-    add("--format", help=f"{FORMAT_NAMES} (default: by OUT's extension)")
+    parser.set_defaults(lists_formats=True)
+    add("--format", help="one of the formats below (default: by OUT's extension)")
     add("--crs", help="the CRS to write in (default: the scene's; WGS 84 for GeoJSON and KML)")
     add("--points", action="store_true", help="write centre points in place of boxes")
+    add("--fetch-grids", action="store_true", help="download any datum grid that the CRS needs")
+    _add_ballpark(parser)
+
+
+def _add_ballpark(parser: ArgumentParser) -> None:
+    meaning = "take two datums for the same where no shift between them is known"
+    parser.add_argument("--ballpark", action="store_true", help=meaning)
 
 
 def _add_threshold(parser: ArgumentParser) -> None:
@@ -74,6 +88,7 @@ def _add_zones(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--name-field", metavar="FIELD", help="the field that names each zone")
     parser.add_argument("--layer", help="the layer of --zones, if it has several")
+    _add_ballpark(parser)
 
 
 def _add_scene(parser: ArgumentParser) -> None:
@@ -144,7 +159,9 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     _add_threshold(export)
     export.add_argument("--rejected", action="store_true", help="include rejected objects")
 
-    bring = command("import", "import_boxes", "add the boxes of a vector file to a project")
+    bring = command(
+        "import", "import_boxes", "add a file's boxes, or an export's edits, to a project"
+    )
     bring.add_argument("project", type=Path, metavar="PROJECT")
     bring.add_argument("file", type=Path, metavar="FILE")
     bring.add_argument("--scene", type=Path, help="the scene, to make PROJECT if it is new")
@@ -153,6 +170,13 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     bring.add_argument("--class-field", metavar="FIELD", help="the field that holds the class")
     bring.add_argument("--class", dest="class_name", metavar="NAME", help="one class for every box")
     bring.add_argument("--layer", help="the layer of FILE, if it has several")
+    bring.add_argument(
+        "--absent",
+        choices=("reject", "keep", "inside"),
+        help="what to do with the boxes that an export lacks; inside rejects only those among "
+        "the boxes that it has",
+    )
+    _add_ballpark(bring)
 
     count = command("count", "count", "count a project's objects by zone, class and length")
     _add_zones(count)

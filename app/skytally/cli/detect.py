@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from skytally.api import Search, with_progress_bar
-from skytally.batch import Batch, find_scenes, is_finished, name_outputs
+from skytally.batch import Batch, find_scenes, name_outputs
 from skytally.cli.output import is_folder, say
 from skytally.detection.models import find_model
 from skytally.detection.pipeline import Pipeline
@@ -49,6 +49,7 @@ def run(arguments: Namespace) -> int:
             arguments.points,
             arguments.overwrite,
             arguments.relink,
+            arguments.fetch_grids,
         )
         detect = partial(_detect, batch, to_folder and not arguments.overwrite)
         if search.scenes_at_once == 1 or len(scenes) == 1:
@@ -63,8 +64,8 @@ def run(arguments: Namespace) -> int:
 def _detect(batch: Batch, skip_finished: bool, scene: Path, target: Path) -> bool:
     """Whether all went well. One bad scene does not stop the others."""
     try:
-        if skip_finished and is_finished(target):
-            print(f"{scene.name}: skipped, as {target} already exists")
+        if skip_finished and batch.is_finished(scene, target):
+            print(f"{scene.name}: skipped, as {target} already holds it")
             return True
         outcome = batch.detect(scene, target, _watch)
     except SkytallyError as error:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from skytally.project.import_merge import plan_import
 from skytally.project.importing import read_boxes
 from skytally.project.project import Project
 from skytally.raster.scene import Scene, SceneOptions
@@ -22,7 +23,8 @@ def run(arguments: Namespace) -> int:
             arguments.class_name,
             arguments.layer,
         )
-        ids = project.import_boxes(boxes)
+        plan = plan_import(project, boxes, arguments.absent)
+        project.import_boxes(plan)
         project.save_as(arguments.project)
-        print(boxes.outcome(ids, project.counted()))
+        print(plan.summary(project.counted()))
     return 0

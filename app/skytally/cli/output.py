@@ -36,4 +36,5 @@ def plan_export(arguments: Namespace, stem: str) -> "Export":
     chosen = find_format(arguments.format or ("geojson" if is_folder(target) else target.suffix))
     if is_folder(target):
         target = make_folder(target) / f"{stem}{chosen.suffixes[0]}"
-    return Export(target, chosen, arguments.crs, arguments.points, arguments.overwrite)
+    options = arguments.crs, arguments.points, arguments.overwrite, arguments.fetch_grids
+    return Export(target, chosen, *options)

@@ -38,3 +38,8 @@ def write_geojson(sheet: Sheet, path: Path, crs: str | None, points: bool) -> No
             )
             file.write(b",\n" * bool(start) + b",\n".join(map(msgspec.json.encode, features)))
         file.write(b"\n]}\n")
+
+
+def read_provenance(path: Path) -> Any:
+    members = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    return msgspec.json.decode(members["skytally"])

@@ -2,10 +2,13 @@
 
 import html
 import json
+import xml.etree.ElementTree as ET
 from pathlib import Path
+from typing import Any
 
 import shapely
 
+from skytally.export import baseline
 from skytally.export.markup import xml_text
 from skytally.export.sheet import Sheet
 
@@ -64,7 +67,8 @@ def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
                 name: xml_text(value) if isinstance(value, str) else str(value)
                 for name, value in row.items()
             }
-            balloon = xml_text("<br>".join(f"{name}: {text}" for name, text in texts.items()))
+            shown = (f"{name}: {text}" for name, text in texts.items() if name != baseline.FIELD)
+            balloon = xml_text("<br>".join(shown))
             data = "".join(
                 f'<SimpleData name="{name}">{text}</SimpleData>' for name, text in texts.items()
             )
@@ -75,3 +79,9 @@ def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
                 f"{_geometry(shape)}</Placemark>\n"
             )
         file.write("</Folder></Document></kml>\n")
+
+
+def read_provenance(path: Path) -> Any:
+    with path.open("rb") as file:
+        _, first = next(ET.iterparse(file))
+    return json.loads(html.unescape(first.text or ""))

@@ -1,4 +1,4 @@
-"""The formats that geopandas writes: shapefile, GeoPackage, FlatGeobuf and GeoParquet."""
+"""The formats that GDAL writes: shapefile, GeoPackage and FlatGeobuf."""
 
 import json
 import shutil
@@ -12,6 +12,7 @@ from typing import Any
 
 from skytally.errors import SkytallyError
 from skytally.export.sheet import UNPLACED, Sheet
+from skytally.raster.vector_files import opened_offline
 
 SHAPEFILE_TEXT_BYTES = 254
 _LAYER = "objects"
@@ -81,14 +82,21 @@ def _layer_names(geopackage: Path) -> set[str]:
     return set()
 
 
-def has_other_layers(geopackage: Path) -> bool:
-    return bool(_layer_names(geopackage) - {_LAYER})
+def keeps_layer(geopackage: Path, layer: str | None) -> bool:
+    return _LAYER not in ({layer} if layer else _layer_names(geopackage))
 
 
-def is_in_use(geopackage: Path) -> bool:
+def copy_other_layers(geopackage: Path, draft: Path) -> None:
+    """So that only our own layer is replaced."""
+    if _layer_names(geopackage) - {_LAYER}:
+        shutil.copyfile(geopackage, draft)
+
+
+def check_not_in_use(geopackage: Path) -> None:
     """Another program's write-ahead log holds its edits, and would be replayed over our file."""
     # Reading first clears a log that a crash left behind.
-    return bool(_layer_names(geopackage)) and Path(f"{geopackage}-wal").exists()
+    if _layer_names(geopackage) and Path(f"{geopackage}-wal").exists():
+        raise SkytallyError(f"{geopackage} is open in another program. Close it there first.")
 
 
 def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
@@ -109,6 +117,9 @@ def write_flatgeobuf(sheet: Sheet, path: Path, crs: str | None, points: bool) ->
     _write(sheet, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(sheet))
 
 
-def write_geoparquet(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    frame = sheet.to_frame(crs, points).astype(dict.fromkeys(TEXT_FIELDS, "string"))
-    frame.to_parquet(path, index=False)
+def read_provenance(path: Path) -> Any:
+    import pyogrio
+
+    with opened_offline(path) as source:
+        layer = _LAYER if _LAYER in _layer_names(path) else 0
+        return json.loads((pyogrio.read_info(source, layer)["layer_metadata"] or {})["skytally"])

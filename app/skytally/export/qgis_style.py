@@ -1,8 +1,10 @@
 """The style that QGIS loads by itself from beside a layer: one colour for each class."""
 
 import json
+import xml.etree.ElementTree as ET
 import zlib
 from pathlib import Path
+from typing import Any
 
 from skytally.export.markup import xml_text
 from skytally.export.sheet import Sheet
@@ -53,3 +55,10 @@ def write_style(sheet: Sheet, path: Path, points: bool) -> None:
         f'<customproperties><Option type="Map">{record}</Option></customproperties>\n</qgis>\n'
     )
     path.write_bytes(_signed(text.encode()))
+
+
+def read_provenance(export: Path) -> Any:
+    """From the style beside it, unless that was edited, and so may tell of an older export."""
+    style = export.with_suffix(".qml")
+    record = None if is_edited(style) else ET.parse(style).find(".//Option[@name='skytally']")
+    return None if record is None else json.loads(record.attrib["value"])

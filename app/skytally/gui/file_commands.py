@@ -19,15 +19,25 @@ from skytally.errors import SkytallyError
 from skytally.export.formats import Export
 from skytally.export.sheet import Sheet
 from skytally.export.spreadsheet import write_table
-from skytally.files import written_aside
+from skytally.files import check_not_input, written_aside
 from skytally.gui.dialogs.export import ExportDialog
-from skytally.gui.dialogs.questions import ask_for_file, ask_for_text, last_folder
+from skytally.gui.dialogs.questions import (
+    ask_about_absent,
+    ask_for_ballpark,
+    ask_for_file,
+    ask_for_text,
+    last_folder,
+)
 from skytally.gui.widgets import confirm, message_box
 from skytally.project.drafts import discard_draft, is_draft
+from skytally.project.import_absent import AbsentBoxes
+from skytally.project.import_merge import plan_import
 from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
 from skytally.raster import vector_files, vectors
+from skytally.raster.crs import BallparkShift, allow_ballpark, is_ballpark_allowed
+from skytally.raster.sources import local_sources
 from skytally.teaching.chips import export_chips
 from skytally.words import tally
 
@@ -43,7 +53,8 @@ def _write(export: Export, sheet: Sheet) -> list[str]:
     if len(sheet) < OWN_PROCESS_FROM:
         return export.write(sheet)
     # GDAL's writers hold Python's lock while they work, which would freeze the window.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, allow_ballpark, (is_ballpark_allowed(),)) as process:
         return process.submit(export.write, sheet).result()
 
 
@@ -54,6 +65,7 @@ class FileCommands:
         self._settings = settings
         self._session = workspace.session
         self.worker = self._session.new_worker()
+        allow_ballpark(False)  # leave to do so was given for another project
 
     def save_as(self) -> None:
         project = self._session.project
@@ -189,6 +201,9 @@ class FileCommands:
                         self.read_boxes(path, **answers, class_name=name)
                 elif field:
                     self.read_boxes(path, **answers, class_field=field)
+            elif isinstance(error, BallparkShift):
+                if ask_for_ballpark(self._window, error):
+                    self.read_boxes(path, **answers)
             elif layer := self._which_layer(error):
                 self.read_boxes(path, layer=layer)
 
@@ -198,10 +213,17 @@ class FileCommands:
             unclear,
         )
 
-    def _take_boxes(self, boxes: Boxes) -> None:
-        ids = self._session.edit(lambda project: project.import_boxes(boxes))
-        if ids is not None:
-            self._session.said.emit(boxes.outcome(ids, self._session.counted))
+    def _take_boxes(self, boxes: Boxes, absent: str | None = None) -> None:
+        try:
+            plan = plan_import(self._session.project, boxes, absent)
+        except AbsentBoxes as error:
+            if answer := ask_about_absent(self._window, error):
+                self._take_boxes(boxes, answer)
+        except SkytallyError as error:
+            self._session.failed.emit(error)
+        else:
+            if self._session.edit(lambda project: project.import_boxes(plan)) is not None:
+                self._session.said.emit(plan.summary(self._session.counted))
 
     def load_area(self) -> None:
         self._load_polygons("Area of interest", vectors.read_area, Project.set_area)
@@ -217,11 +239,14 @@ class FileCommands:
             self.worker.submit(
                 partial(read, path, self._session.project.placement, layer=layer),
                 lambda shapes: self._session.edit(lambda project: take(project, shapes)),
-                unclear,
+                partial(unclear, layer),
             )
 
-        def unclear(error: Exception) -> None:
-            if layer := self._which_layer(error):
+        def unclear(layer: str | None, error: Exception) -> None:
+            if isinstance(error, BallparkShift):
+                if ask_for_ballpark(self._window, error):
+                    attempt(layer)
+            elif layer := self._which_layer(error):
                 attempt(layer)
 
         if path := ask_for_file(
@@ -268,8 +293,10 @@ class FileCommands:
         if not name:
             return None
         path = Path(name if name.lower().endswith(suffix) else name + suffix)
-        if path.exists() and path.samefile(self._session.scene.path):
-            self._session.failed.emit(SkytallyError(f"{path.name} is the scene itself."))
+        try:
+            check_not_input(path, local_sources(self._session.scene.path))
+        except SkytallyError as error:
+            self._session.failed.emit(error)
             return None
         if path.exists() and not confirm(
             self._window, f"{path.name} already exists. Replace it?", "Replace"

@@ -6,14 +6,14 @@ from skytally.geometry.boxes import Floats
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.runner import Runner
 from skytally.gui.widgets import plain_label
-from skytally.raster.placement import LONLAT, Placement, parse_crs
+from skytally.raster.placement import Placement, parse_crs
 
 
 def position_text(placement: Placement, pixel: Floats) -> str:
     x, y = placement.to_map(pixel)
     if not placement.crs:
         return f"{x:,.1f}, {y:,.1f}"
-    longitude, latitude = placement.to_map(pixel, LONLAT)
+    longitude, latitude = placement.to_lonlat(pixel)
     longitude = (longitude + 180) % 360 - 180
     pairs = (latitude, "NS"), (longitude, "EW")
     degrees = ", ".join(f"{abs(angle):.6f}° {sides[bool(angle < 0)]}" for angle, sides in pairs)

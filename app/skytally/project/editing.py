@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
 from skytally.geometry.regions import holds, polygons, union
-from skytally.project.importing import Boxes, plan_import, read_boxes
+from skytally.project.import_merge import Import, plan_import
+from skytally.project.importing import read_boxes
 from skytally.project.ledger import Change
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.reading import Reading
@@ -202,18 +203,23 @@ class Editing(Reading):
 
     def import_boxes(
         self,
-        source: str | Path | Boxes,
+        source: str | Path | Import,
         *,
         class_field: str | None = None,
         class_name: str | None = None,
         layer: str | None = None,
+        absent: str | None = None,
     ) -> list[int]:
-        """Returns the ids of the boxes that came in."""
-        if not isinstance(source, Boxes):
-            source = read_boxes(Path(source), self.placement, class_field, class_name, layer)
-        change = plan_import(self.ledger, source, self.thresholds)
-        self.ledger.edit(change)
-        return change.ids.tolist()
+        """Add a file's boxes, or apply the edits made to an export of this project.
+
+        If boxes are absent from an export that may be a subset, `absent` must say what to do with
+        them: "reject", "keep" or "inside". Returns the ids of the boxes added or changed.
+        """
+        if not isinstance(source, Import):
+            boxes = read_boxes(Path(source), self.placement, class_field, class_name, layer)
+            source = plan_import(self, boxes, absent)
+        self.ledger.edit(source.change)
+        return source.change.ids.tolist()
 
     def undo(self) -> bool:
         """Whether there was anything to undo."""

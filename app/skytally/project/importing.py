@@ -1,6 +1,6 @@
-"""Boxes from a vector file, as one change to a project."""
+"""The boxes of a vector file, in a scene's pixels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,25 +8,19 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Floats, Indices, envelopes, fit_boxes
-from skytally.geometry.overlap import one_to_one, twins
-from skytally.project.ledger import Change, Ledger
-from skytally.project.objects import ROW, Rows, Status
-from skytally.project.records import RecordChanges, Run
+from skytally.export import baseline
+from skytally.export.baseline import Baselines
+from skytally.geometry.boxes import Flags, Floats, fit_boxes
+from skytally.raster.crs import LONLAT, parse_crs
 from skytally.raster.placement import Placement
-from skytally.raster.vector_files import MAX_FEATURES
-from skytally.raster.vectors import read_in_pixels
+from skytally.raster.vector_files import read_vectors
+from skytally.raster.vectors import in_pixels, map_crs
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _CLASS_FIELDS = ("class_name", "classname", "label", "category")
-_STATUSES = {
-    "detected": Status.DETECTED,
-    "rejected": Status.DETECTED,
-    "accepted": Status.ACCEPTED,
-    "edited": Status.EDITED,
-}
+_NOISE_PIXELS = 0.25  # what a round trip through any CRS stays under
 
 
 class ClassFieldUnclear(SkytallyError):
@@ -43,24 +37,19 @@ class Boxes:
     """A file's boxes in scene pixels, with the fields that our own exports have."""
 
     name: str
-    corners: Floats
+    shapes: np.ndarray
+    corners: Floats  # for a point, all four are that point
+    is_point: Flags
+    tolerance: Floats  # how far, in pixels, the file's rounding may have moved each shape
+    crosses_datums: bool  # then another program may have shifted them all
     classes: list[str]
     scores: Floats
     statuses: list[str]
     models: list[str]
-    notes: list[str]
+    notes: list[str] | None  # None without that field
     ids: Floats
+    baselines: Baselines
     skipped: int  # features that are no polygon, or lie off the scene
-
-    def outcome(self, ids: list[int], counted: Flags) -> str:
-        """What became of each feature, given the ids that the import returned."""
-        remarks = {
-            "are rejected or under a threshold": int((~counted[ids]).sum()),
-            "were already decided here, and were left as they are": len(self.corners) - len(ids),
-            "were skipped, being no polygon or off the scene": self.skipped,
-        }
-        details = "".join(f" {count:,} {text}." for text, count in remarks.items() if count)
-        return f"Imported {len(ids):,} boxes from {self.name}.{details}"
 
 
 def read_boxes(
@@ -70,18 +59,33 @@ def read_boxes(
     class_name: str | None = None,
     layer: str | None = None,
 ) -> Boxes:
-    frame = read_in_pixels(path, placement, layer)
-    total = len(frame)
-    frame = frame[shapely.area(shapely.convex_hull(frame.geometry.to_numpy())) > 0]
-    frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon", "GeometryCollection"])]
-    if frame.empty:
+    frame = read_vectors(path, layer, fields=True).reset_index(drop=True)
+    fields, total = field_names(frame), len(frame)
+    # Our export of a scene with no CRS is in that scene's coordinates, whatever a GIS called them.
+    is_unplaced = baseline.FIELD in fields and not placement.crs
+    crs = None if is_unplaced else map_crs(frame, path, placement)
+    tolerance = _NOISE_PIXELS + _rounding_error(frame.geometry.to_numpy(), crs, placement)
+    frame = in_pixels(frame, crs, placement)
+
+    shapes = frame.geometry.to_numpy().copy()
+    is_polygon = (shapely.get_dimensions(shapes) == 2) & (shapely.area(shapes) > 0)
+    # Our own points stand for boxes, as do our boxes that rounding has collapsed.
+    is_ours = np.array([bool(text) for text in field_texts(frame, baseline.FIELD)], bool)
+    is_ours |= not is_polygon.any() and {"id", "status", "model"} <= fields.keys()
+    is_point = ~is_polygon & is_ours & ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    if not (is_polygon | is_point).any():
         raise SkytallyError(f"{path} holds no polygons to import as boxes.")
-    skipped, shapes = total - len(frame), frame.geometry.to_numpy().copy()
+    shapes[is_point] = shapely.centroid(shapes[is_point])
     # Parts that lie apart are separate objects; the halves of a box on the antimeridian touch.
     several = shapely.get_num_geometries(shapes) > 1
     shapes[several] = shapely.buffer(shapes[several], 0.001, join_style="mitre")
-    frame = frame.set_geometry(list(shapes)).explode(ignore_index=True)
-    corners = fit_boxes(frame.geometry.to_numpy(), placement.pixel_shape)
+    frame = frame.set_geometry(list(shapes))[is_polygon | is_point].explode(index_parts=False)
+    skipped = total - frame.index.nunique()
+
+    shapes, is_point = frame.geometry.to_numpy(), is_point[frame.index]
+    corners = np.empty((len(shapes), 4, 2))
+    corners[is_point] = shapely.get_coordinates(shapes[is_point])[:, None]
+    corners[~is_point] = fit_boxes(shapes[~is_point], placement.pixel_shape)
     on_scene = placement.extent.holds(corners.mean(axis=1))
     if not on_scene.any():
         raise SkytallyError(f"Everything in {path} lies outside the scene.")
@@ -96,15 +100,34 @@ def read_boxes(
     scores = _numbers(frame, "score")
     return Boxes(
         path.name,
+        shapes[on_scene],
         corners[on_scene],
+        is_point[on_scene],
+        tolerance[frame.index],
+        bool(crs) and any(placement.operation(to).accuracy_m != 0 for to in (crs, LONLAT) if to),
         classes,
         np.where((scores >= 0) & (scores <= 1), scores.round(4), np.nan),
         [status.strip().lower() for status in field_texts(frame, "status")],
         field_texts(frame, "model"),
-        field_texts(frame, "note"),
+        field_texts(frame, "note") if "note" in fields else None,
         _numbers(frame, "id"),
+        baseline.decode(field_texts(frame, baseline.FIELD)),
         skipped + int((~on_scene).sum()),
     )
+
+
+def _rounding_error(shapes: np.ndarray, crs: str | None, placement: Placement) -> Floats:
+    """In pixels, from the decimals of each shape's coordinates. Up to a metre's is allowed for."""
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    is_lonlat = crs is not None and parse_crs(crs).is_geographic
+    steps = np.zeros(len(shapes))
+    for decimals in (7, 6, 5) if is_lonlat else (2, 1, 0):
+        is_finer = (np.abs(points - points.round(decimals)) > 1e-4 / 10**decimals).any(axis=1)
+        steps[np.bincount(owners, is_finer, len(shapes)) == 0] = 10.0**-decimals
+    ends = placement.to_map(placement.centre + np.array([[0, 0], [1, 0], [0, 1]]), crs)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        pixel = np.hypot(*(ends[1:] - ends[0]).T).min()
+        return np.nan_to_num(steps * np.sqrt(0.5) / pixel)
 
 
 def field_names(frame: "GeoDataFrame") -> dict[str, Any]:
@@ -133,87 +156,3 @@ def _numbers(frame: "GeoDataFrame", field: str) -> Floats:
     import pandas
 
     return np.asarray(pandas.to_numeric(field_texts(frame, field), errors="coerce"), dtype=float)
-
-
-def plan_import(ledger: Ledger, boxes: Boxes, thresholds: dict[str, float]) -> Change:
-    """An imported box replaces a model's box on the same object, and yields to a decision."""
-    spellings = {name.casefold(): name for name in ledger.records["class"].values()}
-    exact = set(ledger.records["class"].values())
-    boxes = replace(
-        boxes, classes=[n if n in exact else spellings.get(n.casefold(), n) for n in boxes.classes]
-    )
-    numbers, records = ledger.class_numbers(boxes.classes)
-    rows = _to_rows(boxes, numbers)
-    models = dict.fromkeys(boxes.models)
-    for number, model in enumerate(models, start=len(ledger.records["run"]) + 1):
-        models[model], records["run", number] = number, Run(model)
-    rows["run"] = [models[model] for model in boxes.models]
-
-    ids, wanted = _choose_ids(ledger, boxes, rows)
-    _note_edits(rows, ledger.objects.get(ids))
-    records |= {("listed", name): True for name in boxes.classes}
-    records |= {
-        ("note", int(ids[i])): boxes.notes[i] for i in np.flatnonzero(wanted) if boxes.notes[i]
-    }
-    records |= _lowest_scores(boxes, rows, thresholds)
-    return Change(f"Import {boxes.name}", ids[wanted], rows[wanted], records)
-
-
-def _to_rows(boxes: Boxes, numbers: Indices) -> Rows:
-    rows = np.zeros(len(numbers), ROW)
-    rows["corners"] = rows["origin"] = boxes.corners
-    rows["score"] = boxes.scores
-    rows["class"] = numbers
-    rows["origin_class"] = numbers
-    rows["status"] = [_STATUSES.get(status, Status.ADDED) for status in boxes.statuses]
-    rows["status"][(rows["status"] == Status.DETECTED) & np.isnan(boxes.scores)] = Status.ADDED
-    rows["rejected"] = [status == "rejected" for status in boxes.statuses]
-    return rows
-
-
-def _choose_ids(ledger: Ledger, boxes: Boxes, rows: Rows) -> tuple[Indices, Flags]:
-    """The id of each box, and whether it is to come in."""
-    objects, own = ledger.objects, boxes.ids
-    # An id is a row of the file, so other people's large numbers would bloat it.
-    numbered = (own >= 1) & (own <= min(MAX_FEATURES, 50_000 + 200 * len(own))) & (own % 1 == 0)
-    if len(objects) == 1 and numbered.all() and len(np.unique(own)) == len(own):
-        return own.astype(np.intp), np.ones(len(rows), dtype=bool)
-
-    # The same id with the same score is our own export, however far the box has moved since.
-    named = np.where((own >= 1) & (own < len(objects)), own, 0).astype(np.intp)
-    same = np.flatnonzero(
-        (objects.rows["score"][named] == boxes.scores) & (objects.states[named] != Status.GONE)
-    )
-    live = objects.near(boxes.corners, objects.states != Status.GONE)
-    new, old = twins(
-        boxes.corners, rows["class"], objects.rows["corners"][live], objects.classes[live]
-    )
-    new, old = one_to_one(np.append(same, new), np.append(named[same], live[old]))
-    ids, wanted = np.zeros(len(rows), np.intp), np.ones(len(rows), dtype=bool)
-    ids[new], wanted[new] = old, objects.states[old] == Status.DETECTED
-    ids[ids == 0] = len(objects) + np.arange(len(rows) - len(new))
-    return ids, wanted
-
-
-def _note_edits(rows: Rows, replaced: Rows) -> None:
-    """A box that was changed in a GIS is a decision, whatever its status still says."""
-    known = replaced["status"] != Status.GONE
-    for name in ("origin", "origin_class"):
-        rows[name][known] = replaced[name][known]
-    moved = np.abs(envelopes(rows["corners"]) - envelopes(replaced["corners"])).max(axis=1) > 0.25
-    changed = (
-        known
-        & (rows["score"] == replaced["score"])
-        & (moved | (rows["class"] != replaced["class"]))
-    )
-    rows["status"][changed] = rows["status"][changed].clip(Status.EDITED)
-
-
-def _lowest_scores(boxes: Boxes, rows: Rows, thresholds: dict[str, float]) -> RecordChanges:
-    """A class that is new to the project starts at a threshold that hides nothing imported."""
-    lowest: RecordChanges = {}
-    for index in np.flatnonzero(rows["status"] == Status.DETECTED):
-        key = "threshold", boxes.classes[index]
-        if key[1] not in thresholds:
-            lowest[key] = min(lowest.get(key, 1.0), float(boxes.scores[index]))
-    return lowest

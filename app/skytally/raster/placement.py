@@ -4,7 +4,8 @@ A `Placement` is plain data, so a project can measure and export without its sce
 taken on the ellipsoid at the object, so they are true metres whatever the CRS and its units.
 """
 
-from functools import cached_property, lru_cache
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,20 @@ from rasterio.transform import GCPTransformer, RPCTransformer
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Floats, axes
 from skytally.geometry.tiling import Rect
+from skytally.raster.crs import LONLAT as LONLAT
+from skytally.raster.crs import (
+    MissingGrids,
+    Operation,
+    check_ballpark,
+    download_grid,
+    missing_grids,
+    operation_at,
+    read_prj,
+    reproject,
+)
+from skytally.raster.crs import parse_crs as parse_crs
+from skytally.raster.sources import prj_of_world_file
 
-LONLAT = "OGC:CRS84"
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _EQUATOR_RADIUS, _ECCENTRICITY_2 = 6_378_137.0, 6.69437999014e-3
 
@@ -34,35 +47,6 @@ class Measures(NamedTuple):
     length_m: Floats
     width_m: Floats
     azimuth: Floats
-
-
-@lru_cache(maxsize=32)
-def parse_crs(text: str) -> pyproj.CRS:
-    try:
-        crs = pyproj.CRS.from_user_input(text).to_2d()
-    except pyproj.exceptions.CRSError as error:
-        raise SkytallyError(
-            f"{text[:60]!r} is not a known CRS. Try the form EPSG:32633."
-        ) from error
-    if not (crs.is_geographic or crs.is_projected):
-        raise SkytallyError(f"{crs.name} is not a CRS for maps.")
-    return crs
-
-
-@lru_cache(maxsize=32)
-def _transformer(source: str, target: str) -> pyproj.Transformer:
-    try:
-        return pyproj.Transformer.from_crs(parse_crs(source), parse_crs(target), always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        names = f"{parse_crs(source).name} to {parse_crs(target).name}"
-        raise SkytallyError(f"Coordinates cannot be converted from {names}.") from error
-
-
-def reproject(points: Floats, source: str, target: str) -> Floats:
-    if source == target or not points.size:
-        return points
-    x, y = _transformer(source, target).transform(points[..., 0], points[..., 1])
-    return np.stack([x, y], axis=-1)
 
 
 def ground_offsets(lonlat: Floats) -> Floats:
@@ -103,22 +87,42 @@ class Placement(Struct, frozen=True, dict=True):
                 x, y = warper.xy(rows, columns, offset="ul") if pixels.size else ([], [])
             points = np.stack([x, y], axis=-1).reshape(pixels.shape)
         else:
-            matrix = np.reshape(self.transform, (2, 3))
-            points = pixels @ matrix[:, :2].T + matrix[:, 2]
-        return reproject(points, self._known_crs(), crs) if crs else points
+            points = pixels @ self._matrix[:, :2].T + self._matrix[:, 2]
+        if not crs:
+            return points
+        return reproject(points, self._known_crs(), crs, self._takes_ballpark(crs))
+
+    def to_lonlat(self, pixels: Floats) -> Floats:
+        """For measuring and for display, where even a ballpark datum shift does no harm."""
+        return reproject(self.to_map(pixels), self._known_crs(), LONLAT, ballpark=True)
 
     def to_pixels(self, points: Floats, crs: str | None = None) -> Floats:
-        points = reproject(points, crs, self._known_crs()) if crs else points
+        if crs:
+            points = reproject(points, crs, self._known_crs(), self._takes_ballpark(crs))
         if self.crs and parse_crs(self.crs).is_geographic:
             # A scene across the antimeridian counts longitude on past 180.
-            middle = self.to_map(self.centre)[0]
+            middle = self._map_centre[0]
             points = points - np.round((points[..., :1] - middle) / 360) * [360, 0]
         if self.gcps or self.rpcs:
             with self._warper() as warper:
                 rows, columns = warper.rowcol(*points.reshape(-1, 2).T, op=np.positive)
             return np.stack([columns, rows], axis=-1).reshape(points.shape)
-        matrix = np.reshape(self.transform, (2, 3))
-        return (points - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+        return (points - self._matrix[:, 2]) @ np.linalg.inv(self._matrix[:, :2]).T
+
+    def operation(self, crs: str) -> Operation:
+        """How coordinates become `crs` at the scene's centre."""
+        return operation_at(self._known_crs(), crs, *self._map_centre)
+
+    def missing_grids(self, crs: str = LONLAT) -> MissingGrids | None:
+        """The datum grids, not installed, that would make coordinates in `crs` more accurate."""
+        lonlat = self.to_lonlat(self.centre)
+        return missing_grids(self._known_crs(), crs, lonlat, self.operation(crs))
+
+    def fetch_grids(self, crs: str = LONLAT) -> None:
+        """Download and install the datum grids that this scene needs for `crs`, if any."""
+        if missing := self.missing_grids(crs):
+            for name, url in missing.urls.items():
+                download_grid(name, url)
 
     @property
     def extent(self) -> Rect:
@@ -136,9 +140,7 @@ class Placement(Struct, frozen=True, dict=True):
         """
         probe = self.centre + np.array([[[0.0, 0], [1, 0], [0, 1]]])
         if self.crs:
-            return ground_offsets(self.to_map(probe, LONLAT))[0, 1:]
-        if self.method == "nothing":
-            return np.array([[1.0, 0], [0, -1]])
+            return ground_offsets(self.to_lonlat(probe))[0, 1:]
         points = self.to_map(probe)[0]
         return points[1:] - points[0]
 
@@ -159,7 +161,7 @@ class Placement(Struct, frozen=True, dict=True):
     def measure(self, corners: Floats, *, exact: bool = True) -> Measures:
         """Without `exact`, the scale at the scene's centre serves everywhere: fit for sorting."""
         if self.crs and exact:
-            ground = ground_offsets(self.to_map(corners, LONLAT))
+            ground = ground_offsets(self.to_lonlat(corners))
         else:
             ground = corners @ self.steps
         sides = np.stack(axes(ground))
@@ -176,7 +178,23 @@ class Placement(Struct, frozen=True, dict=True):
         """Ground metres between two pixels."""
         if self.gsd or not self.crs:
             return self.gsd and float(np.hypot(*(ends[1] - ends[0]))) * self.gsd
-        return pyproj.Geod(ellps="WGS84").line_length(*self.to_map(ends, LONLAT).T)
+        return pyproj.Geod(ellps="WGS84").line_length(*self.to_lonlat(ends).T)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        """A GIS hangs a picture with no coordinates down from the origin: y is minus the row."""
+        transform = (1.0, 0, 0, 0, -1, 0) if self.transform == IDENTITY else self.transform
+        return np.reshape(transform, (2, 3))
+
+    @cached_property
+    def _map_centre(self) -> list[float]:
+        return self.to_map(self.centre).tolist()
+
+    def _takes_ballpark(self, crs: str) -> bool:
+        """Raises if it would, and that was not allowed."""
+        if is_ballpark := self.operation(crs).is_ballpark:
+            check_ballpark(self._known_crs(), crs)
+        return is_ballpark
 
     def _known_crs(self) -> str:
         if self.crs is None:
@@ -199,6 +217,11 @@ def read_placement(dataset: DatasetReader, crs: str | None, gsd: float | None) -
     parts: dict[str, Any] = {}
     if transform != IDENTITY:
         parts, own_crs = {"transform": transform}, dataset.crs
+        if not (crs or own_crs) and (prj := prj_of_world_file(Path(dataset.name))):
+            try:
+                crs = read_prj(prj)  # GDAL passes over it
+            except SkytallyError as error:
+                raise WrongCrs(f"{error} State the scene's CRS (--scene-crs).") from error
     elif dataset.rpcs:
         parts, own_crs, crs = {"rpcs": dataset.rpcs.to_dict()}, None, LONLAT
     elif len(gcps) >= 3:
@@ -215,7 +238,7 @@ def read_placement(dataset: DatasetReader, crs: str | None, gsd: float | None) -
 
     placement = Placement(dataset.width, dataset.height, crs, gsd=gsd, **parts)
     with np.errstate(invalid="ignore"):
-        on_globe = not crs or abs(placement.to_map(placement.centre, LONLAT)[1]) <= 90
+        on_globe = not crs or abs(placement.to_lonlat(placement.centre)[1]) <= 90
         if not (on_globe and abs(np.linalg.det(placement.steps)) > 0):
             raise WrongCrs(
                 f"The coordinates of {dataset.name} make no sense in its CRS "

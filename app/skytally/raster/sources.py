@@ -1,4 +1,4 @@
-"""Follows what a raster refers to, so that a remote source is refused before GDAL sees it."""
+"""The files that make up a raster. A remote one is refused before GDAL sees it."""
 
 import re
 import xml.etree.ElementTree as ET
@@ -7,8 +7,22 @@ from pathlib import Path
 
 from skytally.errors import SkytallyError
 
+WORLD_SUFFIXES = (
+    *(".wld", ".tfw", ".jgw", ".pgw", ".bpw", ".j2w", ".wpw", ".nfw"),
+    *(".tifw", ".tiffw", ".jpgw", ".jpegw", ".pngw", ".bmpw", ".jp2w", ".webpw"),
+)
 _SOURCE_NAMES = ("sourcefilename", "sourcedataset", "overview_file")
 _REMOTE = re.compile(r"://|/vsi(?!zip|tar|gzip|subfile)|\b(pg|mysql|netcdf):", re.IGNORECASE)
+
+
+def find_sidecar(path: Path, *suffixes: str) -> Path | None:
+    """The first file that has the same name as `path` and one of these extensions."""
+    names = (path.with_suffix(case) for suffix in suffixes for case in (suffix, suffix.upper()))
+    return next((name for name in names if name.is_file()), None)
+
+
+def prj_of_world_file(raster: Path) -> Path | None:
+    return find_sidecar(raster, ".prj") if find_sidecar(raster, *WORLD_SUFFIXES) else None
 
 
 def local_sources(path: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import shutil
 import tempfile
 import warnings
@@ -9,12 +10,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import shapely
 
 from skytally.errors import SkytallyError
 from skytally.offline import GDAL_OPTIONS, no_exemptions
+from skytally.raster.csv_files import read_csv
+from skytally.raster.sources import find_sidecar
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -30,7 +33,10 @@ SUFFIXES = (
     ".kmz",
     ".parquet",
     ".geoparquet",
+    ".csv",
 )
+KML_SUFFIXES = (".kml", ".kmz")
+_KML_FIELDS = ("id", "name", "description", "altitudemode", "icon", "snippet")
 MAX_FEATURES = 5_000_000
 MAX_TEXT_BYTES = 2 * 2**30
 
@@ -39,7 +45,7 @@ MAX_TEXT_BYTES = 2 * 2**30
 def _offline() -> Iterator[None]:
     import pyogrio
 
-    options = GDAL_OPTIONS | {"OGR_GEOJSON_MAX_OBJ_SIZE": "0"}
+    options = GDAL_OPTIONS | {"OGR_GEOJSON_MAX_OBJ_SIZE": "0", "OGR_GEOJSON_DATE_AS_STRING": "YES"}
     before = {name: pyogrio.get_gdal_config_option(name) for name in options}
     pyogrio.set_gdal_config_options(options)
     try:
@@ -50,13 +56,13 @@ def _offline() -> Iterator[None]:
 
 
 @contextmanager
-def _plainly_named(path: Path) -> Iterator[Path]:
-    """GDAL looks only at the top of a zip file, and pyogrio takes a "!" for an archive."""
-    with tempfile.TemporaryDirectory() as folder:
+def opened_offline(path: Path) -> Iterator[str]:
+    """The name to give pyogrio, which takes a "!" for an archive and looks only at a zip's top."""
+    with _offline(), tempfile.TemporaryDirectory() as folder:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
                 inner = {
-                    Path(name).parent
+                    name.rpartition("/")[0]
                     for name in archive.namelist()
                     if name.lower().endswith(".shp") and "__MACOSX" not in name
                 }
@@ -67,11 +73,9 @@ def _plainly_named(path: Path) -> Iterator[Path]:
                 if part == path or part.suffix.lower() in (".shx", ".dbf", ".prj", ".cpg"):
                     shutil.copyfile(part, Path(folder) / f"layer{part.suffix}")
             path = Path(folder) / f"layer{path.suffix}"
-        yield (
-            Path(f"/vsizip/{{{path.absolute()}}}") / inner.pop()
-            if len(inner) == 1
-            else path.absolute()
-        )
+        # A string, since on Windows a Path would turn the prefix's slashes round.
+        name = str(path.absolute())
+        yield f"/vsizip/{{{name}}}/{inner.pop()}".rstrip("/") if len(inner) == 1 else name
 
 
 def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
@@ -84,6 +88,7 @@ def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
         ".geojson",
         ".json",
         ".kml",
+        ".csv",
     ):
         raise SkytallyError(f"{path} is over 2 GiB, the limit for text formats. Use GeoPackage.")
     if path.suffix.lower().endswith("parquet"):
@@ -91,18 +96,26 @@ def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
 
         _check_count(path, pyarrow.parquet.read_metadata(path).num_rows)
         return geopandas.read_parquet(path.absolute())
-    with _offline(), _plainly_named(path) as source:
+    if path.suffix.lower() == ".csv":
+        frame = read_csv(path)
+        _check_count(path, len(frame))
+        return frame
+    with opened_offline(path) as source:
         layers = [name for name, shape in pyogrio.list_layers(source) if shape]
+        if path.suffix.lower() in KML_SUFFIXES and layers and layer in (None, *layers):
+            return _read_folders(source, [i for i, n in enumerate(layers) if layer in (None, n)])
         if layer not in layers and (layer or len(layers) != 1):
             raise SeveralLayers(path, layers)
         layer = layer or layers[0]
         info = pyogrio.read_info(source, layer)
         _check_count(path, info["features"])
-        frame = pyogrio.read_dataframe(source, layer, columns=None if fields else [], force_2d=True)
+        if info["driver"] == "ESRI Shapefile" and (encoding := _esri_code_page(path, layer)):
+            return _read_layer(source, layer, encoding=encoding)
+        frame = _read_layer(source, layer, columns=None if fields else [])
         if info["driver"] == "ESRI Shapefile" and not (text := _all_text(frame)).isascii():
             # With no .cpg, Latin-1 is assumed, or comes from a header that writers fill in unasked.
             if _is_misread_utf8(text):
-                frame = pyogrio.read_dataframe(source, layer, encoding="UTF-8", force_2d=True)
+                frame = _read_layer(source, layer, encoding="UTF-8")
             elif info["encoding"] != "UTF-8":  # pyogrio's word for any encoding that GDAL knows
                 raise SkytallyError(
                     f"The text in {path} is not UTF-8, and no .cpg file names a known encoding. "
@@ -115,6 +128,40 @@ def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
         if dropped > 0:
             raise SkytallyError(f"{dropped} feature(s) of {path} are not valid GeoJSON.")
     return frame
+
+
+def _read_layer(source: str, layer: str | int, **options: Any) -> "GeoDataFrame":
+    import pyogrio
+
+    return pyogrio.read_dataframe(source, layer, force_2d=True, on_invalid="fix", **options)
+
+
+def _read_folders(source: str, layers: list[int]) -> "GeoDataFrame":
+    """GDAL makes a layer of each folder, which in Google Earth is only a way to keep tidy."""
+    import pandas
+
+    frame = pandas.concat([_read_layer(source, layer) for layer in layers], ignore_index=True)
+    # Every placemark has these, so an empty one must not hide the field that holds the names.
+    unused = [
+        name
+        for name in frame.columns
+        if name.lower() in _KML_FIELDS and (frame[name].isna() | (frame[name] == "")).all()
+    ]
+    return frame.drop(columns=unused)
+
+
+def _esri_code_page(path: Path, layer: str) -> str | None:
+    """From a .cpg file that says `ANSI 1252` or `OEM 866`, which GDAL does not understand."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [
+                n for n in archive.namelist() if Path(n).name.lower() == f"{layer.lower()}.cpg"
+            ]
+            declared = archive.open(names[0]).read(64) if names else b""
+    else:
+        declared = cpg.read_bytes() if (cpg := find_sidecar(path, ".cpg")) else b""
+    page = re.match(rb"(?i)(?:ANSI|OEM) *(\d+)", declared)
+    return f"CP{int(page[1])}" if page else None
 
 
 def _all_text(frame: "GeoDataFrame") -> str:

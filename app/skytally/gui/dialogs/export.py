@@ -1,5 +1,6 @@
 """Asks where and how to export."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +20,10 @@ from PySide6.QtWidgets import (
 
 from skytally.errors import AlreadyExists, SkytallyError
 from skytally.export.formats import FORMATS, Export, Format
+from skytally.gui.dialogs.questions import ask_for_ballpark
 from skytally.gui.session import Session
 from skytally.gui.widgets import Notice, confirm, plain_label
+from skytally.raster.crs import BallparkShift
 
 _SUFFIXES = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}
 
@@ -57,6 +60,7 @@ class ExportDialog(QDialog):
         )
         self.path_edit.setMinimumWidth(380)
         self.crs_edit, self.rejected_box = QLineEdit(), QCheckBox("Include rejected objects")
+        self.grids_box = QCheckBox()
         browse = QPushButton("Browse…", autoDefault=False)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -72,17 +76,20 @@ class ExportDialog(QDialog):
         form.addRow("Format", self.format_box)
         form.addRow("File", place)
         form.addRow("CRS", self.crs_edit)
+        form.addRow("", self.grids_box)
         form.addRow("Shapes", self.shape_box)
         form.addRow("", self.rejected_box)
         form.setRowVisible(self.rejected_box, not changes)
         form.addRow(self.notice)
         form.addRow(buttons)
         self.notice.say(*session.project.caveats())
+        self._form = form
         self.export_button.setDefault(True)  # only now that it is in the dialog
         self.path_edit.setFocus()
 
         self.format_box.activated.connect(self._rename_for_format)
         self.format_box.currentIndexChanged.connect(self._offer_crs)
+        self.crs_edit.editingFinished.connect(self._offer_grids)
         self.path_edit.textChanged.connect(self._follow_extension)
         browse.clicked.connect(self._browse)
         buttons.accepted.connect(self.accept)
@@ -120,6 +127,25 @@ class ExportDialog(QDialog):
         self.crs_edit.setPlaceholderText(
             "None" if not placed else "WGS 84, as the format requires" if fixed else own
         )
+        self._offer_grids()
+
+    def _offer_grids(self) -> None:
+        missing = None
+        with suppress(SkytallyError):  # `accept` names it
+            if crs := self._chosen().target_crs(self._placement):
+                missing = self._placement.missing_grids(crs)
+        if missing:
+            self.grids_box.setText(
+                f"Download the datum grid, for an accuracy of {missing.accuracy_m:g} m"
+            )
+            self.grids_box.setToolTip(", ".join(missing.urls))
+        else:
+            self.grids_box.setChecked(False)
+        self._form.setRowVisible(self.grids_box, bool(missing))
+
+    def _chosen(self) -> Export:
+        crs, points = self.crs_edit.text().strip() or None, self.shape_box.currentIndex() == 1
+        return Export(self._path(), self._format, crs, points)
 
     def _browse(self) -> None:
         kind = f"{self._format.title} (*{self._format.suffixes[0]})"
@@ -130,22 +156,25 @@ class ExportDialog(QDialog):
             self.path_edit.setText(name)
 
     def accept(self) -> None:
-        export = Export(
-            self._path(),
-            self._format,
-            self.crs_edit.text().strip() or None,
-            self.shape_box.currentIndex() == 1,
-        )
+        if export := self._checked(self._chosen()):
+            # Only now, so that the download happens away from the GUI thread.
+            self.export = replace(export, fetch_grids=self.grids_box.isChecked())
+            self._settings.setValue("format", self._format.title)
+            super().accept()
+
+    def _checked(self, export: Export) -> Export | None:
         try:
             export.check(self._placement)
         except AlreadyExists:
-            in_the_way = next(path.name for path in export.files if path.exists())
-            if not confirm(self, f"{in_the_way} already exists. Replace it?", "Replace"):
-                return
-            export = replace(export, overwrite=True)
+            files = [*export.files, export.path.with_suffix(".prj")]
+            in_the_way = next((path for path in files if path.exists()), export.path)
+            if confirm(self, f"{in_the_way.name} already exists. Replace it?", "Replace"):
+                return self._checked(replace(export, overwrite=True))
+        except BallparkShift as error:
+            if ask_for_ballpark(self, error):
+                return self._checked(export)
         except SkytallyError as error:
             self.notice.say(str(error))
-            return
-        self.export = export
-        self._settings.setValue("format", self._format.title)
-        super().accept()
+        else:
+            return export
+        return None

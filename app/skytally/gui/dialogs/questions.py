@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QLabel, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
+
+from skytally.gui.widgets import confirm, describe, message_box
+from skytally.project.import_absent import AbsentBoxes
+from skytally.raster.crs import BallparkShift, allow_ballpark
 
 
 def last_folder(settings: QSettings) -> Path:
@@ -48,3 +52,25 @@ def ask_for_text(
     answer = dialog.textValue().strip() if dialog.exec() else None
     dialog.deleteLater()
     return answer
+
+
+def ask_about_absent(parent: QWidget, error: AbsentBoxes) -> str | None:
+    """One of `import_absent.ANSWERS`, or None if the user cancels."""
+    text, answers = error.question, {"Keep them": "keep", f"Reject all {error.count:,}": "reject"}
+    if 0 < error.inside < error.count:
+        text += f"\n\nOnly {error.inside:,} of them lie among the boxes that came back."
+        answers[f"Reject only {error.inside:,}"] = "inside"
+    box = message_box(parent, QMessageBox.Icon.Question, text)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
+    buttons = {box.addButton(label, QMessageBox.ButtonRole.AcceptRole): label for label in answers}
+    box.addButton(QMessageBox.StandardButton.Cancel)
+    box.setDefaultButton(next(iter(buttons)))
+    box.exec()
+    box.deleteLater()
+    return next((answers[label] for b, label in buttons.items() if b is box.clickedButton()), None)
+
+
+def ask_for_ballpark(parent: QWidget, error: BallparkShift) -> bool:
+    """Whether it is now allowed."""
+    allow_ballpark(allowed := confirm(parent, describe(error), "Take them for the same"))
+    return allowed

@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from skytally.api import Search
-from skytally.batch import PROJECT_FORMAT, Batch, find_scenes, is_finished, name_outputs
+from skytally.batch import PROJECT_FORMAT, Batch, find_scenes, name_outputs
 from skytally.detection.models import find_model, list_models
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
@@ -81,8 +81,8 @@ class QueueDialog(QDialog):
         form.addRow(self.list)
         form.addRow(
             plain_label(
-                "Finished scenes are skipped. Double-click a project to open it. "
-                "The queue goes on if you close this window.",
+                "Scenes finished with these settings are skipped. "
+                "Double-click a project to open it. The queue goes on if you close this window.",
                 wrap=True,
                 quiet=True,
             )
@@ -159,7 +159,7 @@ class QueueDialog(QDialog):
                 self._report(
                     row,
                     "Already done."
-                    if is_finished(target)
+                    if batch.is_finished(scene, target)
                     else self._detect(batch, row, scene, target),
                 )
             except SkytallyError as error:

@@ -1,0 +1,217 @@
+"""A file's boxes as one change to a project: a three-way merge, for an export that came back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytally.export.baseline import text_checksums
+from skytally.geometry.boxes import Flags, Indices, envelopes
+from skytally.geometry.overlap import one_to_one, twins
+from skytally.project.import_absent import deleted_ids
+from skytally.project.import_diff import (
+    ACCEPTED,
+    DETECTED,
+    NO_STATUS,
+    REJECTED,
+    Diff,
+    current_baselines,
+    diff,
+)
+from skytally.project.importing import Boxes
+from skytally.project.ledger import Change
+from skytally.project.objects import ROW, Objects, Rows, Status
+from skytally.project.reading import Reading
+from skytally.project.records import RecordChanges, Run
+from skytally.raster.vector_files import MAX_FEATURES
+
+# By the status in the file. The last is for none.
+_STATUSES = np.array(
+    [Status.DETECTED, Status.ACCEPTED, Status.EDITED, Status.ADDED, Status.DETECTED, Status.ADDED]
+)
+
+
+@dataclass(frozen=True)
+class Import:
+    name: str
+    change: Change
+    added: Indices
+    counts: dict[str, int]  # by what became of them
+
+    def summary(self, counted: Flags) -> str:
+        """`counted` is the project's, after the change."""
+        hidden = {"are rejected or under a threshold": int((~counted[self.added]).sum())}
+        details = "".join(f" {n:,} {text}." for text, n in (hidden | self.counts).items() if n)
+        return f"Imported {len(self.added):,} boxes from {self.name}.{details}"
+
+
+def plan_import(project: Reading, boxes: Boxes, absent: str | None = None) -> Import:
+    """Raises `AbsentBoxes` if it needs `absent` and has none."""
+    ledger, edits = project.ledger, diff(project, boxes)
+    numbers, records = ledger.class_numbers(edits.classes)
+    rows, ids, is_known = _to_rows(boxes, edits, numbers), edits.ids.copy(), edits.ids > 0
+
+    before = ledger.objects.get(ids)
+    merged, takes_note = _merge(project, before, rows, edits)
+    rows[is_known] = merged[is_known]
+    is_changed = is_known & (_differ(rows, before) | takes_note)
+
+    ids[~is_known], is_new = _place(project, boxes, edits, rows)
+    replaced = ledger.objects.get(ids)
+    for name in ("origin", "origin_class"):
+        inherits = is_new & (replaced["status"] != Status.GONE)
+        rows[name][inherits] = replaced[name][inherits]
+    deleted = deleted_ids(project, boxes, edits, ids, absent)
+    rejected = ledger.objects.get(deleted)
+    deleted, rejected = deleted[rejected["rejected"] == 0], rejected[rejected["rejected"] == 0]
+    rejected["rejected"] = True
+
+    runs: dict[str, int] = {}
+    for index in np.flatnonzero(is_new):
+        model = "" if edits.is_copy[index] else boxes.models[index]
+        rows["run"][index] = runs.setdefault(model, len(ledger.records["run"]) + len(runs) + 1)
+        takes_note[index] = bool(edits.notes[index])
+    taken = np.flatnonzero(is_new | is_changed)
+    records |= {("run", number): Run(model) for model, number in runs.items()}
+    records |= {
+        ("listed", edits.classes[i]): True for i in np.flatnonzero(is_new | edits.reclassed)
+    }
+    records |= {("note", int(ids[i])): edits.notes[i] or None for i in taken[takes_note[taken]]}
+    records |= _lowest_scores(edits.classes, rows, is_new, project.thresholds)
+    change = Change(
+        f"Import {boxes.name}",
+        np.concatenate([ids[taken], deleted]),
+        np.concatenate([rows[taken], rejected]),
+        records,
+    )
+    counts = {
+        "were changed": is_changed.sum(),
+        "of those had been changed here too, and the file's change was taken": _conflicts(
+            project, edits, before, rows, takes_note
+        ),
+        "were deleted from the file, and are now rejected": len(deleted),
+        "needed no change": (is_known & ~is_changed).sum(),
+        "were already decided here, and were left as they are": (~is_known & ~is_new).sum(),
+        "were skipped, being no polygon or off the scene": boxes.skipped,
+        f"were all {np.hypot(*edits.shift):.1f} pixels off, which was taken for a datum shift "
+        "and not for an edit": len(ids) if edits.shift.any() else 0,
+    }
+    return Import(boxes.name, change, ids[is_new], {text: int(n) for text, n in counts.items()})
+
+
+def _to_rows(boxes: Boxes, edits: Diff, numbers: Indices) -> Rows:
+    """As the file has them. What was changed or copied is a decision, whatever its status says."""
+    rows = np.zeros(len(numbers), ROW)
+    rows["corners"] = rows["origin"] = edits.corners
+    rows["origin"][edits.reshaped] = edits.baselines["corners"][edits.reshaped]
+    rows["class"] = rows["origin_class"] = numbers
+    rows["score"] = np.where(edits.is_copy, np.nan, boxes.scores)
+    status = _STATUSES[edits.statuses]
+    status[edits.is_copy | ((status == Status.DETECTED) & np.isnan(rows["score"]))] = Status.ADDED
+    rows["status"] = np.where(edits.reshaped | edits.reclassed, status.clip(Status.EDITED), status)
+    rows["rejected"] = edits.statuses == REJECTED
+    return rows
+
+
+def _merge(project: Reading, before: Rows, theirs: Rows, edits: Diff) -> tuple[Rows, Flags]:
+    """The project's rows with what the file changed, and whether each takes the file's note."""
+    rows, base = before.copy(), edits.baselines
+    # A decision made in a copy of this project outranks a box that is undecided here.
+    is_undecided = (before["status"] <= Status.DETECTED) & (before["rejected"] == 0)
+    adopted = is_undecided & (base["status"] != DETECTED)
+    for name, changed in {"corners": edits.reshaped, "class": edits.reclassed}.items():
+        rows[name][changed | adopted] = theirs[name][changed | adopted]
+
+    restated = (edits.restated | adopted) & (edits.statuses != NO_STATUS)
+    rows["rejected"][restated] = theirs["rejected"][restated]
+    least = np.where(restated, _STATUSES[edits.statuses].clip(max=Status.EDITED), Status.GONE)
+    least[edits.renoted] = least[edits.renoted].clip(Status.DETECTED)
+    least[edits.reshaped | edits.reclassed] = Status.EDITED
+    withdrawn = restated & (base["status"] == ACCEPTED) & (edits.statuses == DETECTED)
+    withdrawn &= (before["status"] == Status.ACCEPTED) & ~np.isnan(before["score"])
+    rows["status"] = np.where(withdrawn, least, np.maximum(rows["status"], least))
+
+    ours, notes = (text_checksums(n) for n in (map(project.note, edits.ids.tolist()), edits.notes))
+    takes_note = (edits.renoted | (adopted & (ours == text_checksums([""])))) & (ours != notes)
+    return rows, takes_note & (edits.ids > 0)
+
+
+def _differ(first: Rows, second: Rows) -> Flags:
+    return first.view(f"V{ROW.itemsize}") != second.view(f"V{ROW.itemsize}")
+
+
+def _conflicts(project: Reading, edits: Diff, before: Rows, after: Rows, takes_note: Flags) -> int:
+    """How many objects lose an edit made here since the export, to one made in the file."""
+    known = edits.ids > 0
+    then, now = edits.baselines[known], current_baselines(project, edits.ids[known])
+    before, after = before[known], after[known]
+    moved_here = (now["corners"] != then["corners"]).any(axis=(1, 2))
+    lost = moved_here & (before["corners"] != after["corners"]).any(axis=(1, 2))
+    lost &= before["status"] >= Status.EDITED
+    lost |= (now["class"] != then["class"]) & (before["class"] != after["class"])
+    lost |= (now["status"] != then["status"]) & (before["rejected"] != after["rejected"])
+    lost |= (now["note"] != then["note"]) & takes_note[known]
+    return int(lost.sum())
+
+
+def _place(project: Reading, boxes: Boxes, edits: Diff, rows: Rows) -> tuple[Indices, Flags]:
+    """An id for each box that the project does not know, and which of all the boxes come in.
+
+    It replaces a model's box on the same object. It yields to a decision, unless it was drawn
+    into an export of this project, by someone who saw that decision.
+    """
+    objects, strangers = project.ledger.objects, np.flatnonzero(edits.ids == 0)
+    is_new, ids = edits.ids == 0, np.zeros(len(rows), np.intp)
+    if not objects.rows["corners"].any():
+        return _own_ids(objects, boxes, edits), is_new
+
+    free = objects.states != Status.GONE
+    free[edits.ids] = False
+    places = rows["origin"][strangers].astype(float)
+    live = objects.near(places, free)
+    new, old = twins(
+        places, rows["class"][strangers], objects.rows["corners"][live], objects.classes[live]
+    )
+    new, old = strangers[new], live[old]
+    drawn = (edits.baselines["id"] == 0) & edits.ids.any()
+
+    def is_same_box(new: Indices, old: Indices) -> Flags:
+        gap = np.abs(envelopes(rows["corners"][new]) - envelopes(objects.rows["corners"][old]))
+        return gap.max(axis=1) <= boxes.tolerance[new]
+
+    # A box drawn where another was rejected is a new object.
+    is_apart = drawn[new] & (objects.rows["rejected"][old] > 0) & ~is_same_box(new, old)
+    new, old = one_to_one(new[~is_apart], old[~is_apart])
+    pairs = zip(new.tolist(), old.tolist(), strict=True)
+    is_repeat = np.array([edits.notes[i] in ("", project.note(j)) for i, j in pairs], bool)
+    is_repeat &= is_same_box(new, old) & (rows["class"][new] == objects.classes[old])
+    overrules = drawn[new] & ~is_repeat & (objects.rows["rejected"][old] == 0)
+    ids[new], is_new[new] = old, (objects.states[old] == Status.DETECTED) | overrules
+    fresh = strangers[ids[strangers] == 0]
+    ids[fresh] = len(objects) + np.arange(len(fresh))
+    return ids[strangers], is_new
+
+
+def _own_ids(objects: Objects, boxes: Boxes, edits: Diff) -> Indices:
+    """For an empty project: the ids in the file, and new ones where those will not do."""
+    own = np.where(edits.baselines["id"] > 0, edits.baselines["id"], boxes.ids)
+    # An id is a row of the project's file, so other people's large numbers would bloat it.
+    usable = (own >= 1) & (own <= min(MAX_FEATURES, 50_000 + 200 * len(own))) & (own % 1 == 0)
+    ids = np.where(usable & ~edits.is_copy, own, 0).astype(np.intp)
+    is_first = np.zeros(len(ids), bool)
+    order = np.argsort(edits.baselines["id"] == 0, kind="stable")
+    is_first[order[np.unique(ids[order], return_index=True)[1]]] = True
+    fresh = ~is_first | (ids == 0)
+    ids[fresh] = max(len(objects), ids.max() + 1) + np.arange(fresh.sum())
+    return ids
+
+
+def _lowest_scores(
+    classes: list[str], rows: Rows, is_new: Flags, thresholds: dict[str, float]
+) -> RecordChanges:
+    """A class that is new to the project starts at a threshold that hides nothing imported."""
+    lowest: RecordChanges = {}
+    for index in np.flatnonzero(is_new & (rows["status"] == Status.DETECTED)):
+        key = "threshold", classes[index]
+        if key[1] not in thresholds:
+            lowest[key] = min(lowest.get(key, 1.0), float(rows["score"][index]))
+    return lowest
