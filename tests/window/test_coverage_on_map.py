@@ -38,7 +38,9 @@ def test_the_hatching_is_that_of_the_classes_on_show(app, harbour):
     assert (is_hatched(app, 100, 100), is_hatched(app, 500, 100)) == (False, True)
 
 
-def test_a_run_is_undone_with_one_key(bright, app, harbour):
+@pytest.mark.parametrize("large_step", [0, 1000])
+def test_a_run_is_undone_with_one_key(bright, app, harbour, monkeypatch, large_step):
+    monkeypatch.setattr("skytally.gui.workspace.LARGE_STEP", large_step)
     app.open(harbour).work.models.reload(bright)
     before = app.project.objects().to_json()
     app.keys("Ctrl+R")

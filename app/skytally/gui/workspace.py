@@ -1,5 +1,6 @@
 """Everything on screen for one open project, and the commands that act on it."""
 
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.inspector import Inspector
 from skytally.gui.dialogs.questions import ask_for_text
 from skytally.gui.dialogs.scene_settings import SceneSettings
+from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.file_commands import FileCommands
 from skytally.gui.panels.audit import AuditPanel
 from skytally.gui.panels.changes import ChangePanel
@@ -39,6 +41,7 @@ from skytally.raster.scene import Scene
 
 Panel = TypeVar("Panel")
 NUDGE_PIXELS, PAN_PIXELS = 2, 80  # on the screen
+LARGE_STEP = 30_000  # objects; writing more would stall the window
 
 
 class Workspace(QObject):
@@ -208,9 +211,17 @@ class Workspace(QObject):
         self.canvas.abandon_gesture()
         change = stack[-1]
         is_run = any(section == "run" for section, _ in change.records)
-        if is_run:
-            self.require_idle("Undo" if backwards else "Redo")
-        if self.session.edit(Project.undo if backwards else Project.redo):
+        is_large = sum(len(part.ids) for part in (change, *change.later)) > LARGE_STEP
+        verb, step = ("Undo", Project.undo) if backwards else ("Redo", Project.redo)
+        if is_run or is_large:
+            self.require_idle(verb)
+        if self.session.edit(
+            lambda project: (
+                wait_for(self._window, f"{verb}: {change.title}…", partial(step, project))
+                if is_large
+                else step(project)
+            )
+        ):
             self.session.said.emit(f"{'Undid' if backwards else 'Redid'}: {change.title}")
             if len(change.ids) and not is_run:
                 self.session.select(change.ids[self.session.shown[change.ids]])

@@ -1,0 +1,34 @@
+"""A long change to the project, made off the GUI thread while nothing else can be changed."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
+
+from skytally.gui.widgets import plain_label
+
+T = TypeVar("T")
+
+
+class _Waiting(QDialog):
+    ended = Signal()
+
+    def reject(self) -> None:
+        """The work is one transaction, and cannot be left half done."""
+
+
+def wait_for(window: QWidget, text: str, work: Callable[[], T]) -> T:
+    dialog = _Waiting(window)
+    dialog.setWindowTitle("Skytally")
+    layout = QVBoxLayout(dialog)
+    layout.addWidget(plain_label(text))
+    layout.addWidget(QProgressBar(minimum=0, maximum=0))
+    dialog.ended.connect(dialog.accept, Qt.ConnectionType.QueuedConnection)
+    with ThreadPoolExecutor(1, "skytally-waiting") as thread:
+        job = thread.submit(work)
+        job.add_done_callback(lambda _: dialog.ended.emit())
+        dialog.exec()
+    dialog.deleteLater()
+    return job.result()
