@@ -115,9 +115,9 @@ def search(path, runtime=None, model=MODEL, options=None, **settings):
     return Detections.joined([tile.detections for tile in tiles]).without_duplicates(), tiles
 
 
-def model_of(*names, **settings):
+def model_of(*names, threshold=0.4, **settings):
     """A model of these classes alone. `settings` go to each class's card."""
-    classes = [ClassCard(name, 0.4, **settings) for name in names]
+    classes = [ClassCard(name, threshold, **settings) for name in names]
     return Model(replace(CARD, id="-".join(names), classes=classes), MODEL.graph)
 
 

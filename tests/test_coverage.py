@@ -65,6 +65,16 @@ def test_a_run_replaces_only_its_own_classes_on_its_own_ground(new):
     assert areas == pytest.approx({"car": 60_000, "ship": 30_000}, rel=0.001)
 
 
+def test_another_models_threshold_stays_on_the_ground_that_it_searched(new):
+    project = new()
+    record(project, CARS, [0.3, 0.5, 0.9] * 2, model=CAR)
+    record(project, CARS[3:], [0.3, 0.5, 0.9], model=model_of("car", threshold=0.2), ground=EAST)
+    assert table(project) == {("west", "car"): (2, 100), ("east", "car"): (3, 100)}
+    assert project.thresholds_in_use() == {"car": [0.2, 0.4]}
+    project.set_thresholds({"car": 0.2})
+    assert (project.counts(), project.thresholds_in_use()) == ({"car": 6}, {"car": [0.2]})
+
+
 def test_a_class_that_was_not_searched_for_has_no_count(cli, new, tmp_path):
     project = new()
     record(project, [], model=model_of("car", coarsest_gsd=0.2))

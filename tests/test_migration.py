@@ -75,8 +75,9 @@ def test_ground_that_another_model_wiped_is_not_surveyed(tmp_path):
     path = old_project(tmp_path, 2)
     run = json.loads(ask(path, "SELECT value FROM records WHERE section = 'run'"))
     half = dict.fromkeys(("area", "visited", "surveyed"), shapely.box(0, 200, 300, 400).wkt)
-    put_record(path, "run", 2, run | half | {"thresholds": {"plane": 0.4}})
+    put_record(path, "run", 2, run | half | {"thresholds": {"plane": 0.7}})
     with Project.open(path) as project:
+        assert [run.thresholds["plane"] for run in project.runs] == [0.7, 0.7]
         assert project.surveyed("plane").area == 400 * 400
         assert project.surveyed("ship").area == 400 * 400 - 300 * 200
 

@@ -2,43 +2,18 @@ import csv
 import re
 import time
 from collections import Counter
-from html.parser import HTMLParser
 
 import geopandas
 import numpy as np
 import pytest
 
 from driver import type_in
+from report_page import Page
 from skytally.export.formats import Export, find_format
 from synthetic import paint, record, save
 from two_dates import airfield
 
 HOSTILE = '<script>alert("x")</script>&amp;{{ 7 * 7 }}'
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tables, self.tags, self.sources, self.text, self._rows = {}, set(), [], "", None
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-        if tag == "table":
-            self._rows = self.tables[dict(attributes).get("id")] = []
-        elif tag == "tr":
-            self._rows.append([])
-        elif tag in ("td", "th"):
-            self._rows[-1].append("")
-
-    def handle_endtag(self, tag):
-        self._rows = None if tag == "table" else self._rows
-
-    def handle_data(self, data):
-        self.text += data
-        if self._rows and self._rows[-1]:
-            self._rows[-1][-1] += data.strip()
 
 
 def test_screen_csv_report_and_export_agree_after_edits(app, harbour, tmp_path, cli):

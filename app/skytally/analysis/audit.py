@@ -135,7 +135,7 @@ class Audit:
         cell_of = self._cells_of(slice(None), side)
 
         # Errors lie where objects are, and where the model nearly saw some.
-        likely = np.flatnonzero(objects.ranks >= project.limits().take(objects.classes) / 2)
+        likely = np.flatnonzero(objects.ranks >= project.limits() / 2)
         likely = likely[self._are_audited(likely, grounds)]
         load = np.bincount(cell_of[likely], minlength=len(bounds)).astype(float)
         shown = areas_within(ground, shapely.box(*bounds.T))
@@ -195,7 +195,7 @@ class Audit:
         counts = np.bincount(objects.classes[counted], minlength=len(project.class_table))
         searched = {*project.searched_classes(), *(n for g in plan.grounds for n in g.classes)}
 
-        estimates, limits = {}, project.limits()
+        estimates, limits = {}, project.limits()[ids]
         for number, name in enumerate(project.class_table):
             real = is_true & (objects.classes[ids] == number)
             known = number < len(plan.totals)
@@ -214,7 +214,7 @@ class Audit:
             high = max(middle, math.floor(total + error.high + 1e-6))
             own = (found_as == number) & ~np.isnan(scores)
             quality = _quality(
-                scores[own], is_right[own], weights[own], weights[real].sum(), limits[number]
+                scores[own], is_right[own], weights[own], weights[real].sum(), limits[own]
             )
             advice = quality[2] if real.sum() >= _ENOUGH_FOR_ADVICE else None
             estimates[name] = Estimate(
@@ -298,14 +298,14 @@ def _is_same(then: str, now: str) -> bool:
 
 
 def _quality(
-    scores: Floats, is_right: np.ndarray, weights: Floats, real: float, threshold: float
+    scores: Floats, is_right: np.ndarray, weights: Floats, real: float, limits: Floats
 ) -> tuple[float | None, float | None, float | None]:
-    """Precision and recall at `threshold`, and the threshold with the best F1."""
-    trials = np.append(np.arange(5, 96) / 100, threshold)
-    passes = scores >= trials[:, None]
+    """Precision and recall at each box's limit, and the threshold with the best F1."""
+    trials = np.arange(5, 96) / 100
+    passes = np.vstack([scores >= trials[:, None], scores >= limits])
     claimed, hits = passes @ weights, passes @ (weights * is_right)
     f1 = (2 * hits / (claimed + real).clip(1e-9))[:-1]
-    best = trials[:-1][f1 >= f1.max() - 1e-9]
+    best = trials[f1 >= f1.max() - 1e-9]
     return (
         float(hits[-1] / claimed[-1]) if claimed[-1] else None,
         float(hits[-1] / real) if real else None,

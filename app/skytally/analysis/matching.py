@@ -25,7 +25,7 @@ class Date:
 
 def read_date(project: Project) -> Date:
     objects = project.ledger.objects
-    ids = np.flatnonzero(objects.ranks >= NEARLY * project.limits().take(objects.classes))
+    ids = np.flatnonzero(objects.ranks >= NEARLY * project.limits())
     names = np.array(project.class_table, dtype=object)[objects.classes[ids]]
     return Date(ids, objects.rows["corners"][ids], names, project.counted()[ids])
 

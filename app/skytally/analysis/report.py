@@ -75,6 +75,7 @@ class Report:
         audit, states = Audit(project), project.ledger.objects.states
         facts = {
             "coverage": project.coverage,
+            "thresholds": project.thresholds_in_use(),
             "counts": project.counts(),
             "audit_remarks": audit.remarks(),
             "audit": audit.estimates(),
@@ -150,6 +151,7 @@ class Report:
         return {
             "name": name,
             "colour": colour,
+            "thresholds": [f"{value:.2f}" for value in self.facts["thresholds"].get(name, [])],
             "count": self.facts["counts"].get(name),
             "percent": int(1000 * surveyed.area / scene.width / scene.height + 0.05) / 10,
             "reviewed": int((sheet.statuses[rows] != "detected").sum()),

@@ -32,7 +32,8 @@ class Notice(QLabel):
         self.hide()
 
     def say(self, *lines: str | None) -> None:
-        self.setText("\n".join(without_flags(line) for line in lines if line))
+        said = [without_flags(line) for line in lines if line]
+        self.setText("\n".join(f"• {line}" if len(said) > 1 else line for line in said))
         self.setVisible(bool(self.text()))
 
 

@@ -59,8 +59,12 @@ def migrate(ledger: Ledger) -> None:
 
 
 def _standing_runs(runs: dict[int, Run]) -> Iterator[tuple[tuple[str, int], Run]]:
-    """A run used to remove the boxes of every class, so what it wiped is not surveyed."""
+    """A run used to remove the boxes of every class, so what it wiped is not surveyed.
+
+    Its default thresholds also applied to the boxes of earlier runs.
+    """
     searches = [(number, run) for number, run in runs.items() if not run.is_import]
+    thresholds = {name: value for _, run in searches for name, value in run.thresholds.items()}
     for place, (number, run) in enumerate(searches):
         wiped = union(
             [
@@ -72,7 +76,8 @@ def _standing_runs(runs: dict[int, Run]) -> Iterator[tuple[tuple[str, int], Run]
         )
         if wiped:
             visited, surveyed = shapely.from_wkt([run.visited, run.surveyed]) - wiped
-            yield ("run", number), replace(run, visited=visited.wkt, surveyed=surveyed.wkt)
+            run = replace(run, visited=visited.wkt, surveyed=surveyed.wkt)
+        yield ("run", number), replace(run, thresholds={n: thresholds[n] for n in run.thresholds})
 
 
 def _checks(project: Reading, checked: dict[int, bool | int]) -> Change:

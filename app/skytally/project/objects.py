@@ -42,6 +42,7 @@ _HOT = {
     "y": np.float32,
     "reach": np.float32,  # from the centre to the farthest side of the envelope
     "classes": np.intp,
+    "runs": np.uint32,
     "states": np.uint8,  # an index into STATUS_NAMES
     "ranks": np.float64,  # what a threshold is compared with
 }
@@ -54,6 +55,7 @@ class Objects:
     y: NDArray[np.float32]
     reach: NDArray[np.float32]
     classes: Indices
+    runs: NDArray[np.uint32]
     states: NDArray[np.uint8]
     ranks: Floats
     rows: Rows
@@ -134,7 +136,7 @@ class Objects:
         left, top, right, bottom = envelopes(rows["corners"].astype(np.float32)).T
         self.x[ids], self.y[ids] = (left + right) / 2, (top + bottom) / 2
         self.reach[ids] = np.maximum(right - left, bottom - top) / 2 + 0.1
-        self.classes[ids] = rows["class"]
+        self.classes[ids], self.runs[ids] = rows["class"], rows["run"]
         states = self.states[ids] = np.where(rows["rejected"], REJECTED, rows["status"])
         rank_by_state = np.array([-np.inf, 0, np.inf, np.inf, np.inf, -np.inf])
         self.ranks[ids] = np.where(states == Status.DETECTED, rows["score"], rank_by_state[states])

@@ -1,5 +1,6 @@
 """The questions that can be asked of a project. Screen and exports get their answers here."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -146,14 +147,40 @@ class Reading:
         return self.ledger.records["note"].get(object_id, "")
 
     def limits(self, overrides: dict[str, float] | None = None) -> Floats:
-        """The threshold of each class number."""
+        """By id: the least score that counts."""
         thresholds = self.thresholds | (overrides or {})
-        return np.array([thresholds.get(name, 0.0) for name in self.class_table] or [0.0])
+        by_class = np.array([thresholds.get(name, 0.0) for name in self.class_table] or [0.0])
+        limits = by_class.take(self.ledger.objects.classes)
+        for _, value, boxes in self._earlier_defaults(overrides or {}):
+            limits[boxes] = value
+        return limits
+
+    def thresholds_in_use(
+        self, overrides: dict[str, float] | None = None
+    ) -> dict[str, list[float]]:
+        """A class has several while it has no threshold of the user's, and boxes of two models."""
+        in_use = {name: {value} for name, value in (self.thresholds | (overrides or {})).items()}
+        for name, value, _ in self._earlier_defaults(overrides or {}):
+            in_use[name].add(value)
+        return {name: sorted(values) for name, values in in_use.items()}
+
+    def _earlier_defaults(
+        self, overrides: dict[str, float]
+    ) -> Iterator[tuple[str, float, Indices]]:
+        """Boxes keep their own model's default, or a run would alter counts beyond its ground."""
+        objects, records, latest = self.ledger.objects, self.ledger.records, self.thresholds
+        chosen = records["threshold"] | overrides
+        for number, run in records["run"].items():
+            names = [n for n, v in run.thresholds.items() if v != latest[n] and n not in chosen]
+            ids = np.flatnonzero(objects.runs == number) if names else np.empty(0, np.intp)
+            ids = ids[objects.states[ids] != Status.GONE]
+            for name in names:
+                if len(own := ids[objects.classes[ids] == self.class_table.index(name)]):
+                    yield name, run.thresholds[name], own
 
     def counted(self, overrides: dict[str, float] | None = None) -> Flags:
         """By id: whether the object counts."""
-        objects = self.ledger.objects
-        return objects.ranks >= self.limits(overrides).take(objects.classes)
+        return self.ledger.objects.ranks >= self.limits(overrides)
 
     def counts(self, counted: Flags | None = None) -> dict[str, int]:
         """A class that has no objects and was surveyed nowhere has no count, and is left out."""
@@ -199,13 +226,14 @@ class Reading:
 
     def _provenance(self, overrides: dict[str, float]) -> dict[str, Any]:
         models = {
-            (run.sha256, run.resolution, run.thorough): {
+            (run.model, run.sha256, run.resolution, run.thorough): {
                 "id": run.model,
                 "sha256": run.sha256,
                 "resolution_m": run.resolution,
                 "thorough": run.thorough,
                 "bands": list(run.bands),
                 "terms": run.terms,
+                "default_thresholds": run.thresholds,
             }
             for run in self.runs
         }

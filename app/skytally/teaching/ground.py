@@ -38,7 +38,7 @@ def vouched_cells(project: Project, margin: float = 0) -> Iterator[Cell]:
     obscured = project.coverage.obscured
     homes = cell_numbers(project.scene, objects.x, objects.y)
     decided = objects.states > Status.DETECTED
-    was_missed = objects.rows["score"] < project.limits().take(objects.classes)
+    was_missed = objects.rows["score"] < project.limits()
     is_correction = decided & ((objects.states > Status.ACCEPTED) | was_missed)
     for number in sorted({*checks, *homes[decided].tolist()}):
         bounds, at_home, checked_for = cells[number], homes == number, set()

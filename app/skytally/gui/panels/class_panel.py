@@ -19,6 +19,8 @@ from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label, swatch
 from skytally.project.objects import Objects
 
+_MIXED = "Each model's boxes keep its own threshold, until you move the slider"
+
 
 def _histograms(objects: Objects, class_count: int) -> Floats:
     """(classes, BINS) of the scores that thresholds act on."""
@@ -62,7 +64,8 @@ class ClassRow(QWidget):
         self.slider.valueChanged.connect(self._slide)
         self.slider.sliderReleased.connect(self._settle)
 
-    def refresh(self, count: str, colour: str, threshold: float | None, floor: float) -> None:
+    def refresh(self, count: str, colour: str, thresholds: list[float], floor: float) -> None:
+        threshold = max(thresholds, default=None)
         self.count.setText(count)
         self.visible_box.setChecked(self._name not in self._session.hidden_classes)
         if self.slider.colour != QColor(colour):
@@ -70,7 +73,8 @@ class ClassRow(QWidget):
             self.colour_button.setIcon(swatch(colour))
         for widget in (self.slider, self.value):
             widget.setVisible(threshold is not None)
-        self.value.setText(f"{threshold or 0:.2f}")
+        self.value.setText(", ".join(f"{each:.2f}" for each in thresholds))
+        self.value.setToolTip(_MIXED if len(thresholds) > 1 else "")
         self.slider.blockSignals(True)
         self.slider.setMinimum(round(min(floor, threshold or 0) * 100))
         self.slider.setValue(round((threshold or 0) * 100))
@@ -118,7 +122,7 @@ class ClassPanel(QWidget):
         counts = project.counts(session.counted)
         colours = project.colours
         floors = {name: run.floor for run in project.runs for name in run.thresholds}
-        thresholds = project.thresholds | session.trial_thresholds
+        thresholds = project.thresholds_in_use(session.trial_thresholds)
         for name in self.rows.keys() - colours.keys():
             self.rows.pop(name).deleteLater()
         for name, colour in colours.items():
@@ -129,7 +133,7 @@ class ClassPanel(QWidget):
             if name in project.coverage.too_coarse_for:
                 parts.append("too coarse")
             text = ", ".join(parts) or "not surveyed"
-            self.rows[name].refresh(text, colour, thresholds.get(name), floors.get(name, 0))
+            self.rows[name].refresh(text, colour, thresholds.get(name, []), floors.get(name, 0))
         total = sum(counts.values())
         self.total.setText(
             f"{total:,} object{'s' * (total != 1)}"

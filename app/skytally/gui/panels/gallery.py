@@ -118,7 +118,7 @@ class GalleryPanel(QWidget):
                     objects.rows["corners"][ids],
                     classes,
                     objects.rows["score"][ids],
-                    limits[classes],
+                    limits[ids],
                 )
 
             self._worker.replace(rank, partial(self._fill, ids))

@@ -173,7 +173,7 @@ class SweepPanel(QWidget):
         done = len(checked.intersection(order))
         text = f"{done:,} of {len(order):,} cells checked ({100 * done // len(order)}%)"
         if outdated := len(_outdated(self._session.project).intersection(order)):
-            text += f". Checked before a class was added, and shown in amber: {outdated:,}"
+            text += f". A class was added after {outdated:,} of them, which are shown in amber."
         self.progress.setText(text)
         self.check_button.setText(
             "Start the sweep (C)" if cell is None else "Checked, go to the next (C)"
