@@ -1,6 +1,7 @@
 """Between masks and shapes."""
 
 import numpy as np
+import rasterio.features
 import shapely
 
 from skytally.geometry.boxes import Flags, Floats
@@ -27,6 +28,13 @@ def outline(mask: Flags) -> shapely.Geometry:
     height, width = mask.shape
     x, y = (np.append(np.arange(0, side, _STEP), side) for side in (width, height))
     cells = mask[np.ix_((y[:-1] + y[1:]) // 2, (x[:-1] + x[1:]) // 2)]
-    rows, edges = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
-    runs = shapely.box(x[edges[::2]], y[rows[::2]], x[edges[1::2]], y[rows[::2] + 1])
-    return shapely.union_all(runs).simplify(0) if len(runs) else shapely.Polygon()
+    edges = np.array([width, height])
+    return shapely.transform(polygons(cells), lambda points: np.minimum(points * _STEP, edges))
+
+
+def polygons(mask: Flags) -> shapely.Geometry:
+    """Exactly the cells that are set."""
+    if not mask.any():
+        return shapely.Polygon()
+    shapes = rasterio.features.shapes(mask.astype(np.uint8), mask)
+    return shapely.union_all([shapely.geometry.shape(shape) for shape, _ in shapes])

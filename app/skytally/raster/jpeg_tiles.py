@@ -14,13 +14,14 @@ from rasterio.io import DatasetReader
 
 from skytally.geometry.tiling import Rect, cores, enclosing
 from skytally.raster.damage import block_place
+from skytally.raster.dataset import window_of
 from skytally.raster.stretch import Bytes
 
 _START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _STRAY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _LONGEST_ZEROS = bytes(32)
 _LONGEST_WITHOUT_FF = 3000  # about one byte in 256 is 0xFF
-_CACHED_PIXELS = 2**22  # enough for the tiles that one window shares with the next
+_CACHED_PIXELS = 2**24  # enough for the tiles that a window shares with those round it
 
 
 class JpegTiles:
@@ -39,15 +40,15 @@ class JpegTiles:
             and rows == columns <= 2048
         )
 
-    def read(self, dataset: DatasetReader, window: Rect) -> Bytes | None:
-        """None if a tile is missing or may be damaged: GDAL knows what to make of those."""
+    def read(self, dataset: DatasetReader, window: Rect) -> Bytes:
         pixels = np.empty((3, window.height, window.width), np.uint8)
         for tile in cores(enclosing(window, step=self._side), self._side):
             place = block_place(dataset, tile.left // self._side, tile.top // self._side)
             planes = self._decode_cached(*place)
-            if planes is None:
-                return None
             shared = tile.clipped(window)
+            if planes is None:  # missing, or perhaps damaged: GDAL knows what to make of those
+                pixels[:, *shared.slices(window)] = dataset.read(window=window_of(shared))
+                continue
             for band, plane in zip(pixels, planes, strict=True):
                 band[shared.slices(window)] = plane[shared.slices(tile)]
         return pixels

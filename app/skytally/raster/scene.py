@@ -18,6 +18,7 @@ from skytally.raster.bands import choose_bands
 from skytally.raster.damage import ZeroedBlocks
 from skytally.raster.dataset import Handles, window_of
 from skytally.raster.jpeg_tiles import JpegTiles
+from skytally.raster.obscured import Obscured
 from skytally.raster.placement import read_placement
 from skytally.raster.stretch import Bytes, Stretch, Values, fit_stretch
 from skytally.raster.validity import find_validity
@@ -109,6 +110,12 @@ class Scene:
         count = len(self.bands.indexes) if self._palette is None else 3
         return fit_stretch(np.empty((count, 0), np.uint8) if self._is_8_bit else self.samples)
 
+    @cached_property
+    def obscured(self) -> Obscured:
+        """Its cloud and fill. The scene must have a pixel size."""
+        assert self.placement.pixel_size is not None
+        return Obscured(self.read, self.extent, self.placement.pixel_size, self._probes(6))
+
     def read(self, bounds: Bounds, width: int, height: int) -> Patch:
         """The pixels within `bounds` (left, top, right, bottom, inside the scene), resampled."""
         left, top, right, bottom = bounds
@@ -158,15 +165,15 @@ class Scene:
         size = self.placement.pixel_size
         car = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
         method = Resampling.average if average and self._palette is None else Resampling.nearest
-        whole, values = enclosing(bounds), None
+        whole = enclosing(bounds)
         with self._handles.borrow(whole) as dataset:
             shape = (len(bands), height, width)
             if self._jpeg and whole == bounds and (whole.width, whole.height) == (width, height):
                 values = self._jpeg.read(dataset, whole)
-            if values is None:
+            else:
                 values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
-                if average and not (self.has_overviews and whole.width > 1.5 * width):
-                    self._zeroed.check(dataset, whole.clipped(self.extent), bands)
+            if average and not (self.has_overviews and whole.width > 1.5 * width):
+                self._zeroed.check(dataset, whole.clipped(self.extent), bands)
             valid = self._validity.valid(dataset, window, values, car)
         if self._palette is not None:
             values = self._palette.take(values[0], axis=1, mode="clip")
