@@ -73,7 +73,7 @@ class Region:
     def depth(self) -> Plane:
         """The distance from each cell to the nearest one outside the region or the array."""
         padded = np.pad(self.mask, 1).view(np.uint8)
-        return np.asarray(cv2.distanceTransform(padded, cv2.DIST_L2, 3))[1:-1, 1:-1]
+        return np.asarray(cv2.distanceTransform(padded, cv2.DIST_L2, 3), np.float32)[1:-1, 1:-1]
 
     @cached_property
     def outline(self) -> cv2.typing.MatLike:

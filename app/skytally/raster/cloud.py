@@ -50,12 +50,12 @@ class _BrightPatch:
     def is_cloud(self) -> bool:
         if not self._is_wider(*_VERY_SOFT) or self._tint() > _TINTED:
             return False
-        if self._share_of_objects(2 * SMOOTH) > 0.002:  # snow, or an apron
+        if self._share_of_objects() > 0.002:  # snow, or an apron
             return False
         fades = self._edge.fades
         if fades > 0.8 or (fades > 0.55 and self._is_wider(*_SOFT)):
             return True
-        if self._tint() > _WHITE or self._share_of_objects(2.5 * SMOOTH):
+        if self._tint() > _WHITE:
             return False
         if self._is_on_bright_ground:
             is_blank = np.median(self.cells.detail[self.core.mask]) < _BLANK * self._lift
@@ -100,8 +100,8 @@ class _BrightPatch:
         added = np.ptp(colour - self.levels.dark) / self._lift
         return float(min(added, np.ptp(colour) / abs(colour.mean())))
 
-    def _share_of_objects(self, contrast: float) -> float:
-        return float(np.mean(self.cells.detail[self.core.filled] > contrast * self._lift))
+    def _share_of_objects(self) -> float:
+        return float(np.mean(self.cells.detail[self.core.filled] > 2 * SMOOTH * self._lift))
 
     @cached_property
     def _edge(self) -> _Edge:

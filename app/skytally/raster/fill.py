@@ -45,5 +45,5 @@ def _fill_round(core: Region, cells: Cells, levels: Levels, cell_m: float, ringi
     if is_black or is_white:
         is_fill = not rim.any() or differs[rim].mean() > 0.7
     else:
-        is_fill = rim.any() and ((apart > 3 * step) & ~cells.constant)[rim].mean() > 0.5
+        is_fill = rim.any() and ((apart > 2 * step) & ~cells.constant)[rim].mean() > 0.5
     return grown(hole.mask, 1) if is_fill else nothing

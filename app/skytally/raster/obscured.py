@@ -94,7 +94,7 @@ class Obscured:
 
     def _measure(self, cells: Rect) -> Cells:
         wider = cells.grown(1).clipped(self._grid)
-        window = Rect(*(wider * np.tile(self._step, 2)).tolist())
+        window = Rect(*np.multiply(wider, np.tile(self._step, 2)).tolist())
         size = np.where(self._step > _MOST_PIXELS, 4, self._step) * (wider.width, wider.height)
         values, valid = self._read(window, *size.tolist())
         return measure(values, valid, wider.height, wider.width).part(*cells.slices(wider))
