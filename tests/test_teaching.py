@@ -1,4 +1,8 @@
+import faulthandler
 import importlib.util
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -15,6 +19,7 @@ from skytally.teaching import improve
 from skytally.teaching.ground import vouched_cells
 from skytally.teaching.syllabus import prepare
 from skytally.training.labels import read_labels
+from skytally.training.trainer import Trainer, rate_share
 from synthetic import CARD, corners_of, iou, paint, record, save, search
 from tiny_set import pond_project, ponds
 
@@ -98,7 +103,37 @@ def test_too_little_to_learn_from_says_what_to_do(refused, harbour, monkeypatch,
     assert not (home / "models").exists()
 
 
+@pytest.mark.parametrize(("minutes", "steps"), [(0.01, 100), (1, 389), (4, 3 * 519)])
+def test_the_time_asked_for_is_a_fixed_number_of_steps(cli, tmp_path, monkeypatch, minutes, steps):
+    rates = []
+
+    def advance(trainer, batch):
+        rates.append(rate_share(trainer._recipe, trainer.step))
+        trainer.step += 1
+
+    monkeypatch.setattr(Trainer, "advance", advance)
+    monkeypatch.setattr(improve, "feed", lambda batches, numbers, device: numbers)
+    assert cli("improve", pond_project(tmp_path), "--minutes", minutes, "--device", "cpu")[0] == 0
+    assert len(rates) == steps
+    assert (max(rates), rates[-1] < 0.02) == (1, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it asks GNU OpenMP for its settings")
+@pytest.mark.parametrize("command", ["train", "improve"])
+def test_threads_that_wait_leave_the_cores_to_others(command):
+    environment = {key: value for key, value in os.environ.items() if "OMP_" not in key}
+    process = subprocess.run(
+        [sys.executable, "-c", f"import skytally.cli.{command}, torch"],
+        env=environment | {"OMP_DISPLAY_ENV": "VERBOSE"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "GOMP_SPINCOUNT = '0'" in process.stderr
+
+
 def test_a_new_class_is_learnt_and_the_old_ones_are_kept(cli, refused, tmp_path, monkeypatch):
+    faulthandler.cancel_dump_traceback_later()  # a fixed number of steps, however long they take
     monkeypatch.setattr(improve, "MOST_STEPS", 80)
     bundled = find_model("general")
     weights = bundled.weights.read_bytes()
@@ -111,7 +146,10 @@ def test_a_new_class_is_learnt_and_the_old_ones_are_kept(cli, refused, tmp_path,
     through_torch = TorchRuntime(model.card, model.graph.with_name(WEIGHTS), "cpu", half=False)
     for runtime in ("cpu", through_torch):
         found, _ = search(scene, runtime, model)
-        found = found[(found.classes == 6) & (found.scores > model.card.thresholds["pond"])]
+        found = found[
+            (found.classes == model.card.class_names.index("pond"))
+            & (found.scores > model.card.thresholds["pond"])
+        ]
         apart = np.linalg.norm(np.array(boxes)[:, None, :2] - found.centres, axis=2).min(axis=1)
         assert (apart < 4).mean() > 0.8
 

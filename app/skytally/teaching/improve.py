@@ -3,9 +3,8 @@
 import copy
 import dataclasses
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +40,8 @@ EXAMPLES = Source("The projects", zoom=(0.6, 1.6), mosaic=0.6, keep_colours=True
 DECOYS = Source("The projects", share=0.55, zoom=(0.4, 3), mosaic=0.3, decoys=True)
 MOST_SEARCHED, OFTEN = 100, 0.1
 ROUND_SECONDS, FEWEST_STEPS, MOST_STEPS = 80, 100, 1500
+# A fixed rate turns the time asked for into steps, so a busy machine makes the same model, later.
+PIXELS_PER_SECOND = {"cpu": 1_700_000, "cuda": 20_000_000}
 SHARES = (1, 20, 60)  # of the crops: for a class left alone, a corrected one, and a new one
 CLEAR_GAIN, USEFUL_AP = 0.01, 0.25
 THRESHOLD_LIMITS = (0.3, 0.6)  # the best of so few examples is partly luck
@@ -70,7 +71,8 @@ def improve(
     device: torch.device,
     report: Callable[[float], object],
 ) -> Improvement:
-    """`seconds` is the time to train for, and `report` is told the share that is done."""
+    """`seconds` is about how long two idle cores train. `report` is told the share done."""
+    torch.manual_seed(0)
     card = model.card
     assert model.weights is not None
     base = nets.build(card.architecture or "", len(card.classes), card.size, card.off).eval()
@@ -153,31 +155,27 @@ def _train(
     report: Callable[[float], object],
 ) -> None:
     """Gives the pupil the mean weights of several short runs, which overfit in different ways."""
-    rounds, weights = max(1, round(seconds / ROUND_SECONDS)), pupil.state_dict()
+    rounds, steps = _schedule(recipe, seconds, device)
+    recipe, weights = replace(recipe, steps=steps), pupil.state_dict()
     mean = {name: value * 0.0 for name, value in weights.items() if value.is_floating_point()}
     for number in range(rounds):
         batches = Batches(replace(recipe, seed=number), pools)
         with closing(Trainer(copy.deepcopy(pupil), recipe, device)) as trainer:
-            for done in _run(trainer, batches, seconds / rounds, device):
-                report((number + done) / rounds)
+            for batch in feed(batches, range(steps), device):
+                trainer.advance(batch)
+                report((number + trainer.step / steps) / rounds)
         learnt = trainer.average.state_dict()
         for name, value in mean.items():
             value += learnt[name].cpu() / rounds
     pupil.load_state_dict(weights | mean)
 
 
-def _run(
-    trainer: Trainer, batches: Batches, seconds: float, device: torch.device
-) -> Iterator[float]:
-    """Yields the share that is done. The learning rate falls to zero as the time runs out."""
-    began, done = time.monotonic(), 0.0
-    for batch in feed(batches, range(MOST_STEPS), device):
-        trainer.advance(batch, at=done * MOST_STEPS)
-        spent = min((time.monotonic() - began) / seconds, trainer.step / FEWEST_STEPS)
-        done = min(1.0, max(spent, trainer.step / MOST_STEPS))
-        yield done
-        if done == 1:
-            return
+def _schedule(recipe: Recipe, seconds: float, device: torch.device) -> tuple[int, int]:
+    """How many runs there are, and the steps in each."""
+    rounds = max(1, round(seconds / ROUND_SECONDS))
+    pixels = seconds / rounds * PIXELS_PER_SECOND[device.type]
+    steps = round(pixels / (recipe.batch * recipe.crop**2))
+    return rounds, min(max(steps, FEWEST_STEPS), MOST_STEPS)
 
 
 def _mistaken_for(base: Detector, syllabus: Syllabus) -> list[int]:

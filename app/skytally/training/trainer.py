@@ -59,7 +59,10 @@ class Trainer:
             for _ in range(count - 1)
         ]
         torch.set_num_threads(cores // count)
-        self._threads = ThreadPoolExecutor(count, "skytally-train")
+        # OpenMP keeps the number of threads for each thread that calls it.
+        self._threads = ThreadPoolExecutor(
+            count, "skytally-train", torch.set_num_threads, (cores // count,)
+        )
         self._run = self._runner()
         self._means, self._currents = (
             [value for value in each.state_dict().values() if value.is_floating_point()]
@@ -105,12 +108,12 @@ class Trainer:
         self._optimiser.step()
         return {name: torch.stack([p[name] for p in losses]).detach().sum() for name in losses[0]}
 
-    def advance(self, batch: Batch, at: float | None = None) -> dict[str, Tensor]:
-        """`batch` is on the device, as the losses are. `at` is the step whose rate to use."""
+    def advance(self, batch: Batch) -> dict[str, Tensor]:
+        """`batch` is on the device, as the losses are."""
         if self.network.training and self.step >= freezing_step(self._recipe):
             self._freeze_statistics()
         losses = self._run(batch)
-        self._optimiser.shorten_step(rate_share(self._recipe, self.step if at is None else at))
+        self._optimiser.shorten_step(rate_share(self._recipe, self.step))
         self.step += 1
         torch._foreach_lerp_(self._means, self._currents, max(0.003, 10 / (self.step + 9)))
         return losses

@@ -64,7 +64,7 @@ class ImproveDialog(QDialog):
         form.addRow("", self._add_button)
         form.addRow("Start from", self.model_box)
         form.addRow("New name", self.name_edit)
-        form.addRow("Train for", self.minutes)
+        form.addRow("Train for about", self.minutes)
         for widget in (self.progress, self.results, self.outcome, self.notice, buttons):
             form.addRow(widget)
         self.start_button.setDefault(True)
