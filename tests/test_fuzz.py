@@ -7,12 +7,13 @@ import re
 import pytest
 
 import onnx_graphs
-from skytally import SkytallyError
+from skytally import Project, SkytallyError
 from skytally.card import read_card
 from skytally.detection.models import find_model
 from skytally.folders import BUNDLED_MODELS
 from skytally.training.labels import read_labels
 from skytally.training.recipe import read_recipe
+from synthetic import paint, record, save
 
 TOKENS = [
     b"",
@@ -81,6 +82,20 @@ def test_labels(tmp_path):
         read_labels(tmp_path)
 
     assert all("a.txt" in message for message in refusals(attempt, 1000))
+
+
+def test_an_export_that_comes_back(tmp_path):
+    project = Project.create(save(tmp_path / "a.tif", paint(200, 200)))
+    record(project, [(40 + 50 * i, 60, 40, 10, 0) for i in range(3)], [0.9, 0.8, 0.7])
+    project.export(tmp_path / "a.csv")
+    original = (tmp_path / "a.csv").read_bytes()
+
+    def attempt(rng):
+        (tmp_path / "a.csv").write_bytes(mutate(original, rng))
+        if project.import_boxes(tmp_path / "a.csv", absent="reject"):
+            assert project.undo()
+
+    assert all("a.csv" in message for message in refusals(attempt, 400))
 
 
 def test_onnx_metadata(tmp_path):

@@ -1,19 +1,24 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import rasterio
 
 from skytally import Project
+from skytally.detection import cluster
 from skytally.detection.pipeline import Pipeline
 from skytally.folders import SAMPLE, cache_folder
 from skytally.raster import pyramid
 from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Scene
-from synthetic import MODEL, paint, save
+from synthetic import MODEL, BrightRuntime, paint, save
 from test_pipeline import ShortSighted, model
 
 
@@ -87,8 +92,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(cli, tmp_path):
     }
     with distributed.LocalCluster(
         **settings, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
-    ) as cluster:
-        scheduler, killed = cluster.scheduler, []
+    ) as local:
+        scheduler, killed = local.scheduler, []
 
         def kill_one_half_way():
             for _ in range(6000):
@@ -99,7 +104,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(cli, tmp_path):
                 busy = [worker for worker in list(scheduler.workers.values()) if worker.processing]
                 if done >= 4 and busy:
                     os.kill(
-                        next(n.pid for n in cluster.workers.values() if n.name == busy[0].name),
+                        next(n.pid for n in local.workers.values() if n.name == busy[0].name),
                         signal.SIGKILL,
                     )
                     killed.append(busy[0].name)
@@ -116,12 +121,56 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_file(cli, tmp_path):
             "--format",
             "csv",
             "--scheduler",
-            cluster.scheduler_address,
+            local.scheduler_address,
         )
         killer.join()
     assert (code, len(killed), "a cluster: CPU" in out) == (0, 1, True)
     for name in ("large.csv", "small.csv"):
         assert (tmp_path / "spread" / name).read_text() == (tmp_path / "alone" / name).read_text()
+
+
+def test_a_cluster_shows_the_model_the_very_same_pixels(tmp_path, monkeypatch):
+    """One pixel rounded otherwise can add a faint candidate, which shifts every later id."""
+
+    class Witness(BrightRuntime):
+        def detect(self, pixels, floor):
+            self.windows.append(zlib.crc32(pixels.tobytes()))
+            return BrightRuntime().detect(pixels[:, :1, :1], floor)
+
+    def submit(function, *arguments, **_):
+        return SimpleNamespace(result=lambda timeout: function(*arguments), release=lambda: None)
+
+    noise = np.random.default_rng(0).integers(1, 130, (3, 1500, 1500), np.uint8)
+    grid = rasterio.transform.from_origin(5e5, 4e6, 0.43, 0.43)
+    coarse, alone, worker = model(coarse_pass=True), Witness(), Witness()
+    monkeypatch.setattr(cluster, "_load", lambda *_: (coarse, worker))
+    with Scene(save(tmp_path / "a.tif", noise, transform=grid, tiled=True)) as scene:
+        list(Pipeline(scene, coarse, device=alone))
+        client = SimpleNamespace(submit=submit)
+        list(cluster.ClusterPipeline(client, "cpu", scene, coarse, device=Witness()))
+    assert sorted(worker.windows) == sorted(alone.windows)
+
+
+def test_a_scheduler_that_dies_gets_one_line(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = "--host 127.0.0.1 --port 0 --no-dashboard --dashboard-address 127.0.0.1:0"
+    serve = [sys.executable, "-m", "distributed.cli.dask_scheduler", *options.split()]
+    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as scheduler:
+        try:
+            address = next(line for line in scheduler.stderr if "Scheduler at" in line).split()[-1]
+            command = "detect", SAMPLE, "-o", tmp_path / "a.csv", "--scheduler", address
+            run = subprocess.Popen(
+                [sys.executable, "-m", "skytally", *command], stderr=subprocess.PIPE, text=True
+            )
+            with distributed.Client(address, set_as_default=False) as client:
+                while run.poll() is None and not client.run_on_scheduler(
+                    lambda dask_scheduler: len(dask_scheduler.tasks)
+                ):
+                    time.sleep(0.05)
+        finally:
+            scheduler.kill()
+    (line,) = run.communicate()[1].splitlines()
+    assert (run.returncode, line.startswith("skytally: "), "scheduler" in line) == (1, True, True)
 
 
 @pytest.mark.parametrize("layout", [{"tiled": True}, {}], ids=["tiles", "strips"])

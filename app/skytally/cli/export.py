@@ -26,8 +26,8 @@ def run(arguments: Namespace) -> int:
         say(remark)
     if rejected := int((sheet.statuses == "rejected").sum()):
         say(f"{rejected:,} of these are rejected.")
-    floor = max((run.floor for run in project.runs[-1:]), default=0)
-    if min(overrides.values(), default=1) < floor:
-        say(f"The run kept no candidate under {floor:g}.")
+    floors = {name: run.floor for run in project.runs for name in run.thresholds}
+    if above := [floors[name] for name, score in overrides.items() if score < floors.get(name, 0)]:
+        say(f"The run kept no candidate under {max(above):g}.")
     print(f"{tally(Counter(sheet.classes))} -> {export.path}")
     return 0

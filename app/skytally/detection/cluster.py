@@ -1,5 +1,6 @@
 """The pipeline over a Dask cluster. Workers must see the scene and the model at the same paths."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,11 @@ if TYPE_CHECKING:
 PATIENCE_S = 60  # for a cluster that has no worker
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask also logs, with tracebacks, each failure that reaches us as an exception."""
+    return record.levelno < logging.ERROR
+
+
 def connect(address: str) -> "Client":
     try:
         from distributed import Client
@@ -32,6 +38,7 @@ def connect(address: str) -> "Client":
         raise SkytallyError(
             'A scheduler needs the cluster extra: pip install ".[cluster]".'
         ) from error
+    logging.getLogger("distributed.client").addFilter(_is_news)
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -91,6 +98,16 @@ class ClusterPipeline(Pipeline):
         return job.core.left // side, job.core.top // side
 
     def _results(self) -> Iterator[TileResult]:
+        try:
+            yield from self._gather()
+        except SkytallyError:
+            raise
+        except Exception as error:  # whatever a worker or the connection raised
+            if self._client.status != "running":
+                raise SkytallyError("The connection to the scheduler was lost.") from error
+            raise SkytallyError(f"The cluster failed: {first_line(error)}.") from error
+
+    def _gather(self) -> Iterator[TileResult]:
         blocks = defaultdict(list)
         for job in self.jobs:
             blocks[self._block_of(job)].append(job)
@@ -119,12 +136,7 @@ class ClusterPipeline(Pipeline):
     def _wait_for(self, future: "Future[Any]") -> tuple[str, dict[Job, TileResult]]:
         while True:
             try:
-                try:
-                    return future.result(timeout=PATIENCE_S)
-                except TimeoutError:
-                    if not self._client.nthreads():
-                        raise SkytallyError("The cluster has no workers.") from None
-            except SkytallyError:
-                raise
-            except Exception as error:  # whatever a worker or the connection raised
-                raise SkytallyError(f"The cluster failed: {first_line(error)}.") from error
+                return future.result(timeout=PATIENCE_S)
+            except TimeoutError:
+                if not self._client.nthreads():
+                    raise SkytallyError("The cluster has no workers.") from None

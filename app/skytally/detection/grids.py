@@ -101,8 +101,8 @@ class NorthUpGrid(Grid):
 class CoarseGrid(Grid):
     """A fine grid shrunk fourfold, from the tiles already read, so that none is decoded twice."""
 
-    def __init__(self, fine: Grid, core_side: int) -> None:
-        self._fine, self._side = fine, core_side
+    def __init__(self, fine: Grid, core_side: int, margin: int) -> None:
+        self._fine, self._side, self._margin = fine, core_side, margin
         self.extent = _shrunk(fine.extent)
         self.linear, self.shift = fine.linear * COARSE_FACTOR, fine.shift
         self.resolution = fine.resolution * COARSE_FACTOR
@@ -134,7 +134,10 @@ class CoarseGrid(Grid):
             if thumbnail is None:
                 if self.frozen:
                     continue
-                thumbnail = self.keep(core, self._fine.read(core).values)
+                # In its tile's own window: another would round a few pixels otherwise, and the
+                # boxes and ids would then depend on which thread or worker read what.
+                tile = core.grown(self._margin).clipped(self._fine.extent)
+                thumbnail = self.keep(core, self._fine.read(tile).values[:, *core.slices(tile)])
             shared = _shrunk(core).clipped(window)
             pixels[:, *shared.slices(window)] = thumbnail[:, *shared.slices(_shrunk(core))]
         return Patch(pixels, pixels.max(axis=0) > 0)

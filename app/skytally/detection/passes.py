@@ -46,7 +46,7 @@ class Passes:
             raise SkytallyError(
                 f"{scene.path} would need over {MAX_TILES:,} tiles at this resolution."
             )
-        self._overview = CoarseGrid(grid, self.core_side)
+        self._overview = CoarseGrid(grid, self.core_side, runtime.margin)
         shortest = SHORTEST_COARSE_PIXELS * self._overview.resolution
         self._coarse = TileSearch(
             self._overview, FusingRuntime(runtime, TWO_SCALES), card, floor, shortest

@@ -145,7 +145,7 @@ def _is_one_datum(source: str, target: str) -> bool:
 def check_ballpark(source: str, target: str) -> None:
     if not (_ballpark_allowed or _is_one_datum(source, target)):
         raise BallparkShift(
-            f"No datum shift is known here between {parse_crs(source).name} and "
+            f"No datum shift is known between the scene's CRS ({parse_crs(source).name}) and "
             f"{parse_crs(target).name}, so positions could be hundreds of metres off. "
             "Keep to the scene's CRS, or take the datums for the same (--ballpark)."
         )

@@ -58,7 +58,7 @@ def ask_about_absent(parent: QWidget, error: AbsentBoxes) -> str | None:
     """One of `import_absent.ANSWERS`, or None if the user cancels."""
     text, answers = error.question, {"Keep them": "keep", f"Reject all {error.count:,}": "reject"}
     if 0 < error.inside < error.count:
-        text += f"\n\nOnly {error.inside:,} of them lie among the boxes that came back."
+        text += f"\n\nThe boxes that came back surround only {error.inside:,} of them."
         answers[f"Reject only {error.inside:,}"] = "inside"
     box = message_box(parent, QMessageBox.Icon.Question, text)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
