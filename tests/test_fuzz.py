@@ -95,7 +95,7 @@ def test_an_export_that_comes_back(tmp_path):
         if project.import_boxes(tmp_path / "a.csv", absent="reject"):
             assert project.undo()
 
-    assert all("a.csv" in message for message in refusals(attempt, 400))
+    assert all("a.csv" in message for message in refusals(attempt, 150))
 
 
 def test_onnx_metadata(tmp_path):

@@ -1,8 +1,10 @@
 """Shapes in a CSV file: a column of WKT, or columns of coordinates."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
@@ -25,13 +27,19 @@ def read_csv(path: Path) -> "GeoDataFrame":
     try:
         with path.open(encoding="utf-8-sig") as file:
             separator = max(",;\t", key=file.readline().count)
-        table = pandas.read_csv(path, sep=separator, dtype=str, na_filter=False, index_col=False)
+        with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
+            table = pandas.read_csv(
+                path, sep=separator, dtype=str, na_filter=False, index_col=False
+            )
+    except pandas.errors.ParserWarning as error:
+        raise SkytallyError(f"A row of {path} has more cells than its header.") from error
     except UnicodeDecodeError as error:
         raise SkytallyError(f"The text in {path} is not UTF-8. Save it as CSV UTF-8.") from error
     table = table[(table != "").any(axis=1)].map(_unquoted)
     columns = {name.strip().lower(): name for name in table.columns}
     if wkt := next((columns[name] for name in _WKT_COLUMNS if name in columns), None):
-        shapes = shapely.from_wkt([text or None for text in table.pop(wkt)], on_invalid="fix")
+        with np.errstate(over="ignore"):
+            shapes = shapely.from_wkt([text or None for text in table.pop(wkt)], on_invalid="fix")
     elif {"x", "y"} <= columns.keys():
         x, y = (pandas.to_numeric(table[columns[name]].str.replace(",", ".")) for name in "xy")
         shapes = shapely.points(x, y)
@@ -45,7 +53,10 @@ def read_csv(path: Path) -> "GeoDataFrame":
     elif len(stated) > 1:
         raise SkytallyError(f"The rows of {path} are in several CRSs.")
     elif stated:
-        crs = parse_crs(stated.pop()).to_wkt()
+        try:
+            crs = parse_crs(stated.pop()).to_wkt()
+        except SkytallyError as error:
+            raise SkytallyError(f"In {path}, {error}") from error
     else:
         crs = None
     return geopandas.GeoDataFrame(table, geometry=shapely.force_2d(shapes), crs=crs)

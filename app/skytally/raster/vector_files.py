@@ -197,7 +197,7 @@ def _check_count(path: Path, count: int) -> None:
 
 def read_vectors(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
     try:
-        return _read(path, layer, fields)
+        frame = _read(path, layer, fields)
     except OSError as error:
         raise SkytallyError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (
@@ -208,3 +208,7 @@ def read_vectors(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
     ) as error:
         cause = " ".join(str(error).split(";")[0].split()).rstrip(".")
         raise SkytallyError(f"{path} is not a readable vector file: {cause}.") from error
+    points, owners = shapely.get_coordinates(frame.geometry.to_numpy(), return_index=True)
+    for index in owners[~(abs(points) < 1e12).all(axis=1)]:
+        raise SkytallyError(f"Feature {index + 1} of {path} has an impossible coordinate.")
+    return frame

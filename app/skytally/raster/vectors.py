@@ -54,7 +54,7 @@ def in_pixels(frame: "GeoDataFrame", crs: str | None, placement: Placement) -> "
         shapes, far = _near_scene(shapes, placement, crs, is_lonlat)
         # A long edge that is straight in one CRS is bent in another.
         step = 0.01 if is_lonlat else 1000
-        long = shapely.length(shapes) > step
+        long = (shapely.length(shapes) > step) & (shapely.area(shapes) > 0)
         shapes[long] = shapely.segmentize(shapes[long], step)
     with np.errstate(invalid="ignore"):
         shapes = shapely.transform(
