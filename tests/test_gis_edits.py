@@ -273,6 +273,15 @@ def test_a_new_project_takes_the_edits_too(project, tmp_path, points):
     assert new.counts() == {"ship": 72, "plane": 17, "tug": 1}
 
 
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_copy_without_a_baseline_outlives_a_run(project, tmp_path, is_new):
+    frame = exported(project, tmp_path / "a.gpkg").drop(columns="baseline")
+    target = Project.create(tmp_path / "scene.tif") if is_new else project
+    target.import_boxes(saved(with_copy(frame, 3, 300, 620), tmp_path / "a.gpkg"))
+    run(target)
+    assert target.counts() == {"ship": 73, "plane": 17}
+
+
 def test_another_projects_ids_mean_nothing_here(project, tmp_path):
     other = Project.create(tmp_path / "scene.tif")
     for x in (100, 300):

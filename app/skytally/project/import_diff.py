@@ -71,6 +71,10 @@ def diff(project: Reading, boxes: Boxes) -> Diff:
     )
     ids[is_copy], base[is_copy] = 0, 0
     exported = base["id"] > 0
+    # With no baseline to tell a copy from its original, both must outlive the next run.
+    numbers_used, uses = np.unique(boxes.ids, return_counts=True)
+    is_repeated = np.isin(boxes.ids, numbers_used[uses > 1]) & (statuses == DETECTED)
+    statuses[is_repeated & ~exported & ~is_copy] = ACCEPTED
     reshaped = exported & (moved > boxes.tolerance)
     corners[exported & ~reshaped] = base["corners"][exported & ~reshaped]
 
