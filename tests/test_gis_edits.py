@@ -59,6 +59,8 @@ def saved(frame, path):
         frame.to_parquet(path)
     elif path.suffix == ".csv":
         frame.rename_geometry("WKT").to_wkt().to_csv(path, index=False, sep=";")
+    elif path.suffix == ".kml":
+        frame.to_crs(4326).select_dtypes(exclude="datetime").to_file(path, driver="LIBKML")
     else:
         frame.to_file(path := path.with_suffix(".shp.zip") if path.suffix == ".zip" else path)
     return path
@@ -316,6 +318,7 @@ def test_a_rejection_and_an_acceptance_can_be_taken_back(project, tmp_path):
         project.import_boxes(saved(frame, tmp_path / "a.shp"))
 
 
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
 @pytest.mark.parametrize("suffix", [s for s in SUFFIXES if s != ".kml"])
 def test_a_plain_photos_export_comes_back(tmp_path, suffix):
     project = Project.create(

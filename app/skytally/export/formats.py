@@ -26,8 +26,22 @@ _INPUT_SUFFIXES = (
 )
 
 
+def _do_nothing(*_: Path) -> None:
+    pass
+
+
+def _no_limits(_: Sheet) -> list[str]:
+    return []
+
+
+def _keeps_no_layer(target: Path, layer: str | None) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Format:
+    """The hooks are named functions, since a large export is pickled for another process."""
+
     name: str
     title: str
     suffixes: tuple[str, ...]
@@ -40,11 +54,11 @@ class Format:
     has_prj: bool = False
     parts: tuple[str, ...] = ()  # the extensions of its other files
     stale_parts: tuple[str, ...] = ()  # left from an older file, these would spoil the new one
-    check: Callable[[Path], None] = lambda target: None
-    prepare: Callable[[Path, Path], None] = lambda target, draft: None
-    limits: Callable[[Sheet], list[str]] = lambda sheet: []
+    check: Callable[[Path], None] = _do_nothing
+    prepare: Callable[[Path, Path], None] = _do_nothing
+    limits: Callable[[Sheet], list[str]] = _no_limits
     # Whether this layer of the target, or its only one, outlives an export.
-    keeps_layer: Callable[[Path, str | None], bool] = lambda target, layer: False
+    keeps_layer: Callable[[Path, str | None], bool] = _keeps_no_layer
 
 
 FORMATS = (
