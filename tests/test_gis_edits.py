@@ -47,8 +47,7 @@ def exported(project, path, **options):
     """As a GIS shows it, indexed by id."""
     project.export(path, **options)
     frame = read_vectors(path, None, True).to_crs(UTM)
-    names = frame["Name" if path.suffix == ".kml" else "id"]
-    return frame.set_index(names.astype(int).to_numpy())
+    return frame.set_index(frame.id.astype(int).to_numpy())
 
 
 def saved(frame, path):
@@ -60,7 +59,7 @@ def saved(frame, path):
     elif path.suffix == ".csv":
         frame.rename_geometry("WKT").to_wkt().to_csv(path, index=False, sep=";")
     elif path.suffix == ".kml":
-        frame.to_crs(4326).select_dtypes(exclude="datetime").to_file(path, driver="LIBKML")
+        frame.to_crs(4326).select_dtypes(exclude="datetime").to_file(path, driver="KML")
     else:
         frame.to_file(path := path.with_suffix(".shp.zip") if path.suffix == ".zip" else path)
     return path

@@ -147,7 +147,9 @@ def _read_folders(source: str, layers: list[int]) -> "GeoDataFrame":
         for name in frame.columns
         if name.lower() in _KML_FIELDS and (frame[name].isna() | (frame[name] == "")).all()
     ]
-    return frame.drop(columns=unused)
+    frame = frame.drop(columns=unused)
+    # GDAL calls a field `id` so, to keep the name for the placemark's own.
+    return frame.rename(columns={"id2": "id"}) if "id" in unused else frame
 
 
 def _esri_code_page(path: Path, layer: str) -> str | None:
