@@ -12,6 +12,8 @@ from itertools import product
 import geopandas
 import numpy as np
 import pandas
+import pytest
+import rasterio
 import shapely
 
 from skytally import Audit, Project
@@ -19,12 +21,13 @@ from skytally.detection.detections import Detections
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.runtime import Sighting
 from skytally.project.records import Zone
-from synthetic import UTM, WATER, BrightRuntime, corners_of, model_of, paint, save
+from synthetic import GRID, UTM, WATER, BrightRuntime, corners_of, model_of, paint, save
 
 STEP, COLUMNS, ROWS = 60, 12, 10
 SITES = frozenset(product(range(COLUMNS), range(ROWS)))
 SITE_M2 = (STEP * 0.5) ** 2
 KINDS = ("plane", "ship")  # in the order of BrightRuntime's classes
+HOLES = ("nodata", "gap", "fill")  # declared, missing from a mosaic, or just painted black
 MODELS = [
     model_of("plane", "ship"),
     model_of("ship", threshold=0.2),
@@ -85,6 +88,8 @@ class Account:
     thresholds: dict = field(default_factory=dict)
     holes: frozenset = frozenset()  # those that a run has come upon
     marked: frozenset = frozenset()
+    cleared: frozenset = frozenset()  # which counts for fill alone, as that has pixels
+    fringe: frozenset = frozenset()  # round fill, whose outline errs a little on the safe side
     area: frozenset = SITES
     zones: dict = field(default_factory=dict)
 
@@ -92,7 +97,13 @@ class Account:
         names, sites = set(names or self.classes), set()
         for classes, own in [*(({n}, s) for n, s in self.searched.items()), *self.checks.values()]:
             sites |= own if names & classes else set()
-        return sites - self.holes - self.marked
+        return sites - (self.holes - self.cleared) - self.marked
+
+    def share(self, sites, *names):
+        """The surveyed share of these sites, with the error that it may have."""
+        surveyed = self.surveyed(*names) & sites
+        error = 0.15 * len(surveyed & self.fringe) / len(sites) + 0.0011
+        return pytest.approx(len(surveyed) / len(sites), abs=error)
 
     def counted(self, leeway=1.0):
         """The class at each site where an object counts."""
@@ -119,7 +130,7 @@ class Account:
 class Job:
     """Each move is made in the project and in the account."""
 
-    def __init__(self, folder, name, rng, earlier=None):
+    def __init__(self, folder, name, rng, kind_of_hole, earlier=None):
         self.folder, self.rng, self.account, self.history = folder, rng, Account(), []
         self.painted = {
             site: earlier.painted[site]
@@ -128,8 +139,13 @@ class Job:
             for site in sorted(SITES)
             if rng.random() < ((0.8 if site in earlier.painted else 0.1) if earlier else 0.5)
         }
-        left, top = 2 * rng.randrange(5), 2 * rng.randrange(4)
-        self.hole = block(left, top, left + rng.choice([2, 4]), top + rng.choice([0, 2, 4]))
+        # Fill on the edge is a collar, which is nodata.
+        inset = int(kind_of_hole == "fill")
+        left, top = 2 * rng.randrange(inset, 5 - inset), 2 * rng.randrange(inset, 4 - inset)
+        right, bottom = left + rng.choice([2, 4]), top + rng.choice([2, 4])
+        self.hole, self.kind_of_hole = block(left, top, right, bottom), kind_of_hole
+        if kind_of_hole == "fill":
+            self.account.fringe = block(left - 1, top - 1, right + 1, bottom + 1) - self.hole
         self.painted = {site: kind for site, kind in self.painted.items() if site not in self.hole}
         self.project = Project.create(self._scene(name), folder / f"{name}.skytally")
 
@@ -142,7 +158,36 @@ class Job:
         pixels = np.where(pixels[0] == WATER, ground, np.maximum(pixels, 1))
         for column, row in self.hole:
             pixels[:, STEP * row : STEP * (row + 1), STEP * column : STEP * (column + 1)] = 0
-        return save(self.folder / f"{name}.tif", pixels, nodata=0)
+        if self.kind_of_hole == "gap":
+            return self._mosaic(name, pixels)
+        return save(
+            self.folder / f"{name}.tif", pixels, nodata={"nodata": 0}.get(self.kind_of_hole)
+        )
+
+    def _mosaic(self, name, pixels):
+        side, sources = 2 * STEP, ""
+        for column, row in sorted(SITES - self.hole):
+            if column % 2 == row % 2 == 0:
+                x, y = STEP * column, STEP * row
+                place = GRID * rasterio.Affine.translation(x, y)
+                tile = pixels[:, y : y + side, x : x + side]
+                path = save(self.folder / f"{name}-{x}-{y}.tif", tile, transform=place)
+                sources += (
+                    f'<SimpleSource><SourceFilename relativeToVRT="1">{path.name}</SourceFilename>'
+                    "<SourceBand>{band}</SourceBand>"
+                    f'<SrcRect xOff="0" yOff="0" xSize="{side}" ySize="{side}"/>'
+                    f'<DstRect xOff="{x}" yOff="{y}" xSize="{side}" ySize="{side}"/></SimpleSource>'
+                )
+        bands = "".join(
+            f'<VRTRasterBand dataType="Byte">{sources.format(band=band)}</VRTRasterBand>'
+            for band in (1, 2, 3)
+        )
+        (path := self.folder / f"{name}.vrt").write_text(
+            f'<VRTDataset rasterXSize="{STEP * COLUMNS}" rasterYSize="{STEP * ROWS}">'
+            f"<SRS>{UTM}</SRS><GeoTransform>{str(GRID.to_gdal())[1:-1]}</GeoTransform>"
+            f"{bands}</VRTDataset>"
+        )
+        return path
 
     def play(self, move):
         before = len(self.project.ledger.undo_stack), copy.deepcopy(self.account)
@@ -255,12 +300,15 @@ class Job:
         account.accept(sites)
 
     def mark_obscured(self):
-        sites, obscured = self._block() & self._block() & SITES, self.rng.random() < 0.7
+        sites, obscured = self._block() & SITES, self.rng.random() < 0.6
+        sites &= self._block() if obscured else sites
         if sites:
             shape = shapely.transform(outline(sites), self.project.placement.to_map)
             self.project.mark_obscured(shape, obscured)
-            marked = self.account.marked
-            self.account.marked = marked | sites if obscured else marked - sites
+            account = self.account
+            account.marked = account.marked | sites if obscured else account.marked - sites
+            if self.kind_of_hole == "fill" and not obscured:
+                account.cleared |= sites
 
     def edit_in_a_gis(self):
         """Delete two boxes, change the class of a third, and copy a fourth to an empty site."""

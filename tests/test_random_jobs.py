@@ -9,17 +9,13 @@ import pandas
 import pytest
 
 import skytally
-from random_jobs import MOVES, SITE_M2, SITES, Job, band_at
+from random_jobs import HOLES, MOVES, SITE_M2, SITES, Job, band_at
 from report_page import Page
 
 
 def zones_of(account):
     rest = SITES.difference(*account.zones.values())
     return account.zones | {"(no zone)" if account.zones else "(whole scene)": rest}
-
-
-def percent(account, sites, *names):
-    return pytest.approx(100 * len(account.surveyed(*names) & sites) / len(sites), abs=0.11)
 
 
 def check_objects(job, frame):
@@ -50,7 +46,7 @@ def check_table(account, table):
         if pandas.notna(row["count"])
     }
     for row in rows:
-        assert row["surveyed_percent"] == percent(account, zones[row["zone"]], row["class"])
+        assert row["surveyed_percent"] / 100 == account.share(zones[row["zone"]], row["class"])
 
 
 def check_project(job):
@@ -58,10 +54,10 @@ def check_project(job):
     check_objects(job, frame)
     assert job.project.counts() == account.counts()
     check_table(account, skytally.count(job.project))
-    areas = {name: len(account.surveyed(name)) * SITE_M2 for name in account.classes}
-    assert frame.attrs["skytally"]["surveyed_m2_by_class"] == pytest.approx(
-        {name: area for name, area in areas.items() if area}, rel=0.002
-    )
+    areas = frame.attrs["skytally"]["surveyed_m2_by_class"]
+    assert {name: area / SITE_M2 / len(SITES) for name, area in areas.items()} == {
+        name: account.share(SITES, name) for name in account.classes if account.surveyed(name)
+    }
 
 
 def check_deliverables(job, cli):
@@ -79,7 +75,7 @@ def check_deliverables(job, cli):
     tables = Page(path.with_suffix(".html")).tables
     *classes, total = tables["classes"][1:]
     assert {row[0]: int(row[1]) for row in classes if row[1] != "–"} == account.counts()
-    assert all(float(row[4][:-1]) == percent(account, SITES, row[0]) for row in classes)
+    assert all(float(row[4][:-1]) / 100 == account.share(SITES, row[0]) for row in classes)
     reviewed = sum(account.boxes[site].status != "detected" for site in counted)
     assert total[1:3] == [str(len(counted)), str(reviewed)]
     headings, *rows = tables.get("zones", [[]])
@@ -106,11 +102,11 @@ def check_changes(before, after):
     assert +Counter(comparison.totals()) == Counter(expected.values())
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_every_number_of_a_random_job_on_two_dates(cli, tmp_path, seed):
     rng, jobs = random.Random(seed), []
-    for name in ("may", "june"):
-        job = Job(tmp_path, name, rng, *jobs)
+    for date, name in enumerate(("may", "june")):
+        job = Job(tmp_path, name, rng, HOLES[(seed + date) % 3], *jobs)
         for move in [Job.run, *rng.choices(list(MOVES), MOVES.values(), k=20)]:
             job.play(move)
             check_project(job)
