@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from skytally.nets.blocks import Output
+from skytally.training.muon import Muon
 from skytally.training.recipe import Recipe
 
 MUON_DECAY = 0.05
@@ -41,9 +42,7 @@ class Optimiser:
                     weight_decay=recipe.weight_decay * decays,
                 )
         else:
-            self._parts["muon"] = torch.optim.Muon(
-                self._matrices, rate, weight_decay=MUON_DECAY, adjust_lr_fn="match_rms_adamw"
-            )
+            self._parts["muon"] = Muon(self._matrices, rate, MUON_DECAY)
             self._parts["adamw"] = torch.optim.AdamW(
                 rest, rate, (0.9, 0.99), weight_decay=0, fused=True, capturable=rest[0].is_cuda
             )
