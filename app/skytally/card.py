@@ -17,7 +17,8 @@ Metres = Annotated[float, Meta(gt=0, le=1e5)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Layout = Literal["skytally", "detect", "obb", "detect-nms", "obb-nms", "yolov5"]
 Size = Literal["compact", "paper"]
-Match = Literal["rotated", "upright", "centre"]
+Match = Literal["rotated", "upright", "centre", "point"]
+Enlargement = Annotated[float, Meta(ge=1, le=3.9)]
 Tile = Annotated[int, Meta(ge=128, le=1536, multiple_of=32)]
 
 
@@ -26,6 +27,8 @@ class ClassCard(Struct, frozen=True):
     threshold: Share = 0.3
     length_m: tuple[float, Metres] | None = None  # boxes outside this range are dropped
     coarsest_gsd: Metres | None = None
+    # Added to a score's logit for each doubling of the pixel size beyond the model's resolution.
+    logit_per_octave: Annotated[float, Meta(ge=-3, le=3)] = 0.0
 
 
 class Teaching(Struct, frozen=True):
@@ -55,6 +58,7 @@ class Card(Struct, frozen=True, kw_only=True):
     resolution: Metres | None = None
     assumed_gsd: Metres | None = None  # of labelled pictures that state none
     coarse_pass: bool = False
+    max_enlargement: Enlargement | None = None  # coarser scenes are searched at a coarser scale
     tile: Tile | None = None  # a network that pools over its input needs tiles like its crops
     soft_nms: bool = False
     classes: Annotated[list[ClassCard], Meta(min_length=1, max_length=10_000)]

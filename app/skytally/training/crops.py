@@ -1,23 +1,30 @@
 """Augmented training batches. A batch depends only on the seed and the step, so runs resume."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from skytally.geometry.boxes import Floats, Indices, to_boxes, to_corners
+from skytally.errors import SkytallyError
+from skytally.geometry.boxes import Floats, Indices, areas, to_boxes, to_corners
+from skytally.geometry.overlap import shared_areas
 from skytally.geometry.tiling import Rect, cores
 from skytally.nets.targets import Targets, joined
+from skytally.training.paste import Cutouts
 from skytally.training.photometry import Pixels, imitate_another_sensor, recoloured
-from skytally.training.pool import Picture, Pool
-from skytally.training.recipe import Recipe
+from skytally.training.pool import ZOOM_LIMITS, Picture, Pool
+from skytally.training.recipe import Paste, Recipe
 
 ZOOM_JITTER = (0.78, 1.38)
 STRETCH = 0.04  # as from a slanting view
 MOSAIC_SHARE = 0.45
 COARSE_SHARE = 0.2  # of a mosaic's views
 COARSE_ZOOM = (0.22, 0.45)
+ENLARGEMENTS = (1.3, 2.8)
+FEWEST_SENSOR_PIXELS = 4
 SAMPLE_CROPS = 600
 LONGEST_SEEN = 1.4  # crops. Anything longer is left to the coarse pass, and its parts are nothing
 
@@ -40,6 +47,9 @@ class Batches(Dataset[Batch]):
         self._is_partly_known = any(p.known is not None for pool in pools for p in pool.pictures)
         self._round = np.array([spec.round for spec in recipe.classes.values()])
         self._hugged = np.array([spec.hugged for spec in recipe.classes.values()])
+        self._cutouts = {
+            pool: _cutouts(pool, paste, recipe) for pool in pools if (paste := pool.source.paste)
+        }
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._recipe.seed, step])
@@ -67,20 +77,27 @@ class Batches(Dataset[Batch]):
             whole = picture.read()
             warp = _random_warp(whole, focus, zoom, part.width, turn, rng)
             view = _warp_pixels(whole, warp, zoom, part.width, rng)
-            share = self._recipe.imitate_share
+            shown = replace(
+                picture, boxes=to_boxes(to_corners(picture.boxes) @ warp[:, :2].T + warp[:, 2])
+            )
+            if cutouts := self._cutouts.get(pool):
+                view, shown = _with_lot(view, shown, cutouts, rng)
+            share, enlargement = self._recipe.imitate_share, 1.0
             if source.decoys:
                 view, share = recoloured(view, rng), 1
             if share == 1 or rng.random() < share:
-                view = imitate_another_sensor(view, zoom, rng, source.keep_colours)
+                if rng.random() < source.enlarged_share:
+                    enlargement = _enlargement(shown, zoom, rng)
+                view = imitate_another_sensor(view, enlargement, rng, source.keep_colours)
             pixels[part.slices(frame)] = view
-            labels.append(self._labels(picture, warp, part, pool))
+            labels.append(self._labels(shown, part, pool, enlargement))
             if picture.known is not None:
                 known[part.slices(frame)] = _mask(picture.known, warp, part.width)
         boxes, classes, ignored = (
             torch.from_numpy(np.concatenate(p)) for p in zip(*labels, strict=True)
         )
         labelled = torch.from_numpy(pool.labelled)
-        sized = torch.from_numpy(~(pool.upright & (self._hugged | turn)))[classes]
+        sized = torch.from_numpy(~(pool.upright & (self._hugged | turn & ~self._round)))[classes]
         rotated = torch.full_like(sized, not pool.upright)
         return pixels, Targets(
             torch.zeros_like(classes),
@@ -99,11 +116,15 @@ class Batches(Dataset[Batch]):
     ) -> tuple[Picture, Floats | None, float]:
         """A picture, the point to show and the zoom; in a mosaic, of an object that fits."""
         coarse = is_mosaic and self._recipe.coarse_pass and rng.random() < COARSE_SHARE
-        object_share = 0 if pool.source.decoys else 0.3 if coarse else 0.8
+        source = pool.source
+        object_share = 0 if source.decoys or source.background else 0.3 if coarse else 0.8
         for _ in range(6):
             picture, box = pool.draw(rng, object_share)
-            if pool.source.zoom:
-                zoom = _log_uniform(pool.source.zoom, rng)
+            if source.length_px and box is not None and box[2]:
+                least, most = sorted(source.zoom or ZOOM_LIMITS)
+                zoom = min(max(_log_uniform(source.length_px, rng) / box[2], least), most)
+            elif source.zoom:
+                zoom = _log_uniform(source.zoom, rng)
             else:
                 zoom = picture.zoom * _log_uniform(COARSE_ZOOM if coarse else ZOOM_JITTER, rng)
             if box is None or not is_mosaic or box[2] * zoom < 0.6 * side:
@@ -118,21 +139,57 @@ class Batches(Dataset[Batch]):
         return LONGEST_SEEN * self._recipe.crop if self._recipe.coarse_pass else np.inf
 
     def _labels(
-        self, picture: Picture, warp: Floats, part: Rect, pool: Pool
+        self, picture: Picture, part: Rect, pool: Pool, enlargement: float
     ) -> tuple[Floats, Indices, Floats]:
         """The boxes to teach, their classes, and the boxes to ignore."""
-        boxes = to_boxes(to_corners(picture.boxes) @ warp[:, :2].T + warp[:, 2])
+        boxes = picture.boxes.copy()
         # A round thing has no direction to learn, so its box is always an upright square.
         is_round = self._round[picture.classes] & ~picture.difficult
         boxes[is_round, 2:4] = boxes[is_round, 2:4].mean(axis=1, keepdims=True)
         boxes[is_round, 4] = 0
         outside = np.abs(boxes[:, :2] - part.width / 2).max(axis=1) - part.width / 2
-        taught = (outside < 0) & ~picture.difficult & (boxes[:, 2] >= self._recipe.shortest_px)
+        shortest = max(self._recipe.shortest_px, FEWEST_SENSOR_PIXELS * enlargement)
+        taught = (outside < 0) & ~picture.difficult & (boxes[:, 2] >= shortest)
         fits = boxes[:, 2] <= self._longest
         taught &= pool.labelled[picture.classes] & fits & (not pool.source.decoys)
         ignored = ~taught & fits & (outside < boxes[:, 2] / 2)
         boxes[:, :2] += part[:2]
         return boxes[taught], picture.classes[taught], boxes[ignored]
+
+
+def _cutouts(pool: Pool, paste: Paste, recipe: Recipe) -> Cutouts:
+    lengths = np.sort(paste.length_m) / recipe.resolution
+    cutouts = Cutouts(pool.pictures, list(recipe.classes).index(paste.name), lengths)
+    if pool.upright or not cutouts:
+        raise SkytallyError(
+            f"{pool.source.folder} has no rotated {paste.name!r} sharp enough to paste."
+        )
+    return cutouts
+
+
+def _with_lot(
+    view: Pixels, shown: Picture, cutouts: Cutouts, rng: np.random.Generator
+) -> tuple[Pixels, Picture]:
+    """An object that the lot covers is gone, and one that it cuts becomes difficult."""
+    view, parked, lot = cutouts.park(view, rng)
+    corners = to_corners(shown.boxes)
+    covered = shared_areas(corners, to_corners(lot[None]).repeat(len(corners), axis=0))
+    covered /= areas(corners).clip(1e-6)
+    left = covered < 0.8
+    return view, replace(
+        shown,
+        boxes=np.vstack([shown.boxes[left], to_boxes(to_corners(parked))]),
+        classes=np.append(shown.classes[left], np.full(len(parked), cutouts.label)),
+        difficult=np.append((shown.difficult | (covered > 0.2))[left], np.zeros(len(parked), bool)),
+    )
+
+
+def _enlargement(shown: Picture, zoom: float, rng: np.random.Generator) -> float:
+    """How much coarser a sensor to imitate, such that the objects can still be made out."""
+    lengths = shown.boxes[~shown.difficult, 2]
+    most = np.median(lengths) / (1.4 * FEWEST_SENSOR_PIXELS) if len(lengths) else np.inf
+    enlargement = min(rng.uniform(*ENLARGEMENTS), float(most))
+    return enlargement if enlargement > 1.15 * max(zoom, 1) else 1.0
 
 
 def _mask(boxes: Floats, warp: Floats, side: int) -> Pixels:

@@ -4,6 +4,7 @@ import multiprocessing
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from skytally.training.labels.images import decode
 from skytally.training.photometry import Pixels
 from skytally.training.recipe import Recipe, Source
 
-MOST_CACHED, LARGEST_CACHED = 4200, 1.2e6  # pictures, and bytes in one
+MOST_CACHED, LARGEST_CACHED = 8000, 1.2e6  # pictures, and bytes in one
 ZOOM_LIMITS = (0.25, 2.2)
 MISTAKE_SHARE = 0.5  # of the views that show no chosen object
 
@@ -75,7 +76,8 @@ def _to_picture(image: LabelledImage, recipe: Recipe, upright: bool) -> Picture:
 
 
 def read_pools(recipe: Recipe, root: Path) -> list["Pool"]:
-    return [Pool(each, recipe, read_pictures(root / each.folder, recipe)) for each in recipe.train]
+    pictures = cache(lambda folder: read_pictures(root / folder, recipe))
+    return [Pool(each, recipe, pictures(each.folder)) for each in recipe.train]
 
 
 class Pool:
@@ -94,9 +96,9 @@ class Pool:
         )
         shares = np.array([spec.share for spec in recipe.classes.values()])
         shares *= counts.any(axis=0) & self.labelled
-        if not shares.any():
+        if not (shares.any() or source.background):
             raise SkytallyError(f"{source.folder} has no object of the recipe's classes.")
-        self._class_odds = shares / shares.sum()
+        self._class_odds = shares / (shares.sum() or 1)
         # Crowded images teach more, though not in proportion; enlarged ones teach less.
         detail = np.array([min(1.0, picture.zoom**-1.5) for picture in self.pictures])
         odds = counts**0.4 * detail[:, None]

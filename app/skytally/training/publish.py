@@ -58,10 +58,17 @@ def publish(recipe: Recipe, data: Path, weights: Path, folder: Path, device: tor
         off=recipe.off,
         assumed_gsd=recipe.assumed_gsd,
         coarse_pass=recipe.coarse_pass,
+        max_enlargement=recipe.max_enlargement,
         tile=recipe.tile,
         soft_nms="soft-nms" in network.on,
         classes=[
-            ClassCard(name, thresholds.get(name, USUAL_THRESHOLD), spec.length_m, spec.coarsest_gsd)
+            ClassCard(
+                name,
+                spec.threshold or thresholds.get(name, USUAL_THRESHOLD),
+                spec.length_m,
+                spec.coarsest_gsd,
+                spec.logit_per_octave,
+            )
             for name, spec in recipe.classes.items()
         ],
         scores={recipe.validation: {name: round(score.ap50, 3) for name, score in scores.items()}},

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from skytally.card import Match, Size, Tile
+from skytally.card import Enlargement, Match, Size, Tile
 from skytally.errors import SkytallyError
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
@@ -20,8 +20,15 @@ class ClassSpec(Struct, frozen=True, forbid_unknown_fields=True):
     typical_length_m: Positive | None = None
     length_m: tuple[float, Positive] | None = None
     coarsest_gsd: Positive | None = None
+    threshold: Share | None = None
+    logit_per_octave: Annotated[float, Meta(ge=-3, le=3)] = 0.0
     round: bool = False
     hugged: bool = False
+
+
+class Paste(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    length_m: tuple[Positive, Positive]
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +42,10 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     decoys: bool = False
     mine: list[str] = []
     zoom: tuple[Positive, Positive] | None = None
+    length_px: tuple[Positive, Positive] | None = None
+    enlarged_share: Share = 0.2
+    paste: Paste | None = None
+    background: bool = False
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,6 +59,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     size: Size = "compact"
     off: list[str] = []
     coarse_pass: bool = False
+    max_enlargement: Enlargement | None = None
     tile: Tile | None = None
     match: Match = "rotated"
     assumed_gsd: Positive | None = None
@@ -72,7 +84,12 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for source in self.train:
-            if unknown := {*(source.labelled or ()), *source.mine} - set(self.classes):
+            named = {
+                *(source.labelled or ()),
+                *source.mine,
+                *([source.paste.name] if source.paste else []),
+            }
+            if unknown := named - set(self.classes):
                 raise ValueError(f"{source.folder} names {min(unknown)!r}, which is not a class")
 
 
