@@ -105,7 +105,8 @@ def test_a_widened_picture_gives_the_model_the_same_pixels(tmp_path, dtype, fact
 def test_open_water_stays_dark_and_land_does_not(tmp_path):
     water = np.random.default_rng(0).normal(300, 6, (1, 300, 300)).astype(np.uint16)
     assert np.median(colour(save(tmp_path / "a.tif", water)).values) < 60
-    land = np.random.default_rng(0).gamma(3, 100, (1, 300, 300)).astype(np.uint16) + 200
+    fields = np.random.default_rng(0).gamma(3, 100, (1, 30, 30)).astype(np.uint16)
+    land = fields.repeat(10, axis=1).repeat(10, axis=2) + water
     assert 70 < np.median(colour(save(tmp_path / "b.tif", land)).values) < 150
 
 

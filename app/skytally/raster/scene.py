@@ -20,7 +20,7 @@ from skytally.raster.dataset import Handles, window_of
 from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.obscured import Obscured
 from skytally.raster.placement import read_placement
-from skytally.raster.stretch import Bytes, Stretch, Values, fit_stretch
+from skytally.raster.stretch import RUN, Bytes, Stretch, Values, fit_stretch
 from skytally.raster.validity import find_validity
 
 Bounds = tuple[float, float, float, float]
@@ -28,6 +28,8 @@ Bounds = tuple[float, float, float, float]
 WIDEST_VEHICLE_M = 3.5
 # Beyond this much shrinking, interpolation would skip pixels, so GDAL averages them.
 _INTERPOLATE_BELOW = 1.6
+# Linear interpolation after this is as sharp as cubic, in a fifth of the time.
+_SHARPEN = np.array([-0.15, 1.3, -0.15], np.float32)
 
 
 class SceneOptions(Struct, frozen=True):
@@ -64,7 +66,6 @@ class Scene:
                     f"Bands {self.bands} of {path} are of different types. Choose others (--bands)."
                 )
             self._palette = _read_palette(dataset, self.bands.indexes)
-            self._is_8_bit = dataset.dtypes[self.bands.indexes[0] - 1] == "uint8"
             is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)
             self._jpeg = JpegTiles(dataset) if is_jpeg else None
             self._zeroed = ZeroedBlocks(dataset)
@@ -103,12 +104,12 @@ class Scene:
             samples = np.concatenate(found, axis=1)
             if samples.shape[1] >= min(10_000, self.extent.width * self.extent.height // 4):
                 break
-        return samples[:, :: samples.shape[1] // 200_000 + 1]
+        kept = np.arange(samples.shape[1]) // RUN % (samples.shape[1] // 200_000 + 1 | 1) == 0
+        return samples[:, kept]
 
     @cached_property
     def stretch(self) -> Stretch:
-        count = len(self.bands.indexes) if self._palette is None else 3
-        return fit_stretch(np.empty((count, 0), np.uint8) if self._is_8_bit else self.samples)
+        return fit_stretch(self.samples)
 
     @cached_property
     def obscured(self) -> Obscured:
@@ -125,7 +126,7 @@ class Scene:
             return self._read(bounds, width, height)
 
         # GDAL's own interpolation takes twenty times as long.
-        source = enclosing(bounds).grown(1).clipped(self.extent)
+        source = enclosing(bounds).grown(2).clipped(self.extent)
         values, valid = self._read(source, source.width, source.height)
         shift_x = left - source.left + step_x / 2 - 0.5
         shift_y = top - source.top + step_y / 2 - 0.5
@@ -137,9 +138,16 @@ class Scene:
 
         if values.dtype != np.uint8:
             values = values.astype(np.float32)
-        values = np.stack([warp(plane, cv2.INTER_LINEAR) for plane in values])
+        if valid is not None:  # imagery ends at nodata as it does at the edge of the scene
+            values = np.stack([_spread(plane, valid) for plane in values])
+        sharp = (
+            cv2.sepFilter2D(plane, -1, _SHARPEN, _SHARPEN, borderType=cv2.BORDER_REPLICATE)
+            for plane in values
+        )
+        values = np.stack([warp(plane, cv2.INTER_LINEAR) for plane in sharp])
         if valid is not None:
             valid = warp(valid.view(np.uint8), cv2.INTER_NEAREST).view(bool)
+            values *= valid
         return Patch(values, valid)
 
     def read_colour(self, bounds: Bounds, width: int, height: int) -> Patch:
@@ -189,6 +197,14 @@ class Scene:
 
         rows, columns = spans(self.extent.height), spans(self.extent.width)
         return [Rect(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+
+def _spread(plane: Values, valid: Flags) -> Values:
+    """With the mean of their valid neighbours in the invalid pixels, which hold zero."""
+    sums, counts = (
+        cv2.boxFilter(each, cv2.CV_32F, (3, 3)) for each in (plane, valid.view(np.uint8))
+    )
+    return np.where(valid, plane, sums / counts.clip(1e-6)).astype(plane.dtype)
 
 
 def no_valid_pixels(path: Path) -> SkytallyError:
