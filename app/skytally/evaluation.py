@@ -29,18 +29,18 @@ def evaluate(
 ) -> Tally:
     """An image's pixel size is its label's, `gsd`, its own or the card's, in that order."""
     card, images = model.card, read_labels(data)
-    names, resolution = card.class_names, resolution or card.resolution
+    names = card.class_names
     if not any(name in names for image in images for name in image.names):
         raise SkytallyError(f"{data} labels none of the model's classes ({', '.join(names)}).")
     runtime = load_runtime(model, device).runtime
     tally = Tally(names, match or ("upright" if are_upright(images) else "rotated"))
 
     def search(image: LabelledImage) -> Detections:
-        size = image.gsd or gsd or _own_gsd(image.path) or card.assumed_gsd or resolution or 1.0
+        size = image.gsd or gsd or _own_gsd(image.path) or card.assumed_gsd
+        size = size or resolution or card.resolution or 1.0
+        stated = resolution or (None if card.resolution else size)
         with Scene(image.path, SceneOptions(gsd=size)) as scene:
-            pipeline = Pipeline(
-                scene, model, device=runtime, resolution=resolution or size, thorough=thorough
-            )
+            pipeline = Pipeline(scene, model, device=runtime, resolution=stated, thorough=thorough)
             found = Detections.joined([tile.detections for tile in pipeline])
         return found.without_duplicates() if len(pipeline) > 1 else found
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skytally.detection.devices import load_runtime
-from skytally.detection.grids import COARSE_FACTOR
 from skytally.detection.models import Model, find_model
 from skytally.detection.passes import Job, Passes
 from skytally.detection.pipeline import Pipeline
@@ -94,7 +93,7 @@ class ClusterPipeline(Pipeline):
 
     def _block_of(self, job: Job) -> tuple[int, int]:
         """A block is one coarse tile, with the fine ones under it."""
-        side = self.passes.core_side * (1 if job.is_coarse else COARSE_FACTOR)
+        side = self.passes.core_side * (1 if job.is_coarse else self.passes.coarse_factor)
         return job.core.left // side, job.core.top // side
 
     def _results(self) -> Iterator[TileResult]:

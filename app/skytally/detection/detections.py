@@ -41,6 +41,14 @@ class Detections:
     def mapped(self, move: Callable[[Floats], Floats]) -> Self:
         return replace(self, corners=move(self.corners))
 
+    def calibrated(self, logit_shifts: Floats, floor: float) -> Self:
+        """With each class's odds scaled, so that one threshold suits every pixel size."""
+        if not logit_shifts.any():
+            return self
+        raised = self.scores * np.exp(logit_shifts[self.classes])
+        scores = (raised / (raised + 1 - self.scores)).round(4)
+        return replace(self, scores=scores)[scores >= floor]
+
     def softened(self, floor: float) -> Self:
         scores = soften(self.corners, self.scores, self.classes, floor).round(4)
         return replace(self, scores=scores)[scores >= floor]

@@ -6,15 +6,16 @@ from collections import OrderedDict
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skytally.geometry.boxes import Floats, envelopes
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geometry.tiling import STRIDE, Rect, cores, enclosing, padded_to
 from skytally.raster.scene import Patch, Scene
 from skytally.raster.warp import straightening
 
 COARSE_FACTOR = 4
 _NEARLY_STRAIGHT = 0.03  # about two degrees
-THUMBNAILS_KEPT = 600  # about 100 MB
+THUMBNAIL_BYTES = 100e6
 
 
 class Grid(ABC):
@@ -29,11 +30,22 @@ class Grid(ABC):
     def read(self, window: Rect) -> Patch:
         """8-bit RGB for a window inside `extent`."""
 
+    @property
+    def imagery(self) -> Rect:
+        """The pixels whose centres lie in the scene."""
+        return self.extent
+
     def to_scene(self, points: Floats) -> Floats:
         return points @ self.linear + self.shift
 
     def from_scene(self, points: Floats) -> Floats:
         return (points - self.shift) @ np.linalg.inv(self.linear)
+
+    def tiles(self, rect: ArrayLike, side: int) -> list[Rect]:
+        """The cores that these bounds touch. Their seams lie on multiples of `side`."""
+        touched = enclosing(rect).clipped(self.extent)
+        whole = [] if touched.is_empty else cores(enclosing(touched, step=side), side)
+        return [core.clipped(self.extent) for core in whole]
 
     def outline(self, rect: Rect) -> Floats:
         """Its four corners, in scene pixels."""
@@ -49,26 +61,57 @@ def grid_for(scene: Scene, pixel_size: Floats, resolution: float) -> Grid:
 
 
 class SceneGrid(Grid):
-    """Along the scene's own rows and columns."""
+    """Along the scene's own rows and columns.
+
+    A network's boxes vary a little with where its strides fall. The grid is therefore fixed to the
+    map and not to the scene's corner, so that a tile gives the same alone as in a mosaic.
+    """
 
     def __init__(self, scene: Scene, pixel_size: Floats, resolution: float) -> None:
         size = np.array([scene.extent.width, scene.extent.height])
-        zoom = pixel_size / resolution
+        # In steps of 2%, as the ground size of a pixel differs a little from tile to tile.
+        zoom = 2 ** ((32 * np.log2(pixel_size / resolution)).round() / 32)
         # Interpolation blurs, and a few per cent of scale is nothing to a model.
-        width, height = size if np.abs(zoom - 1).max() < 0.04 else (size * zoom).round().clip(1)
-        self.extent, self.resolution = Rect(0, 0, int(width), int(height)), resolution
+        zoom = np.ones(2) if np.abs(zoom - 1).max() < 0.04 else zoom
         self._scene, self._mirrored = scene, scene.placement.pixel_shape[1] < 0
-        self.linear = np.diag(size / (width, -height if self._mirrored else height))
-        self.shift = np.array([0.0, size[1] if self._mirrored else 0.0])
+        corner = (self._corner_on_map() * zoom) % STRIDE
+        bounds = np.array([corner, corner + size * zoom]).round(6)
+        self.extent, self.resolution = enclosing(bounds), resolution
+        self._inner = Rect(*map(int, np.ceil(bounds[0])), *map(int, np.floor(bounds[1])))
+        self._nearest = Rect(*map(int, np.ceil(bounds - 0.5).ravel()))
+        step = [1, -1 if self._mirrored else 1] / zoom
+        self.linear = np.diag(step)
+        self.shift = np.array([0.0, size[1] if self._mirrored else 0.0]) - corner * step
+
+    @property
+    def imagery(self) -> Rect:
+        return self._nearest
+
+    def _corner_on_map(self) -> Floats:
+        """The grid's first corner, in whole scene pixels from the origin of the map."""
+        a, b, c, d, e, f = self._scene.placement.transform
+        if b or d:
+            return np.zeros(2)
+        top = -f / e - self._scene.extent.height if self._mirrored else f / e
+        return np.floor(np.array([c / a, top]) + 0.3)  # corners lie on whole or on half pixels
 
     def read(self, window: Rect) -> Patch:
-        left, top, right, bottom = envelopes(self.outline(window)[None])[0].tolist()
+        # The outermost pixels overhang the scene, and repeat their neighbours.
+        inner = window.clipped(self._inner)
+        inner = window if inner.is_empty else inner
+        bounds = envelopes(self.outline(inner)[None])[0].clip(0, self._scene.extent[2:] * 2)
+        left, top, right, bottom = bounds.tolist()
         pixels, valid = self._scene.read_colour(
-            (left, top, right, bottom), window.width, window.height
+            (left, top, right, bottom), inner.width, inner.height
         )
         if self._mirrored:
-            return Patch(pixels[:, ::-1], None if valid is None else valid[::-1])
-        return Patch(pixels, valid)
+            pixels, valid = pixels[:, ::-1], None if valid is None else valid[::-1]
+        if inner == window:
+            return Patch(pixels, valid)
+        return Patch(
+            padded_to(pixels, inner, window, "edge"),
+            None if valid is None else padded_to(valid, inner, window, "edge"),
+        )
 
 
 class NorthUpGrid(Grid):
@@ -99,31 +142,32 @@ class NorthUpGrid(Grid):
 
 
 class CoarseGrid(Grid):
-    """A fine grid shrunk fourfold, from the tiles already read, so that none is decoded twice."""
+    """A fine grid, shrunk from the tiles already read, so that none is decoded twice."""
 
-    def __init__(self, fine: Grid, core_side: int, margin: int) -> None:
-        self._fine, self._side, self._margin = fine, core_side, margin
-        self.extent = _shrunk(fine.extent)
-        self.linear, self.shift = fine.linear * COARSE_FACTOR, fine.shift
-        self.resolution = fine.resolution * COARSE_FACTOR
+    def __init__(self, fine: Grid, core_side: int, margin: int, factor: int) -> None:
+        self._fine, self._side, self._margin, self.factor = fine, core_side, margin, factor
+        self.extent = self._shrunk(fine.extent)
+        self.linear, self.shift = fine.linear * factor, fine.shift
+        self.resolution = fine.resolution * factor
+        self._most_kept = THUMBNAIL_BYTES / 3 / (core_side / factor) ** 2
         self._thumbnails: OrderedDict[Rect, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()
         self.frozen = False  # once set, ground that has not been read stays black
 
     def sources(self, window: Rect) -> list[Rect]:
         """The fine cores under a coarse window."""
-        under = enclosing(np.multiply(window, COARSE_FACTOR), step=self._side)
-        return cores(under.clipped(self._fine.extent), self._side)
+        return self._fine.tiles(np.multiply(window, self.factor), self._side)
 
     def has_seen(self, window: Rect) -> bool:
         return any(core in self._thumbnails for core in self.sources(window))
 
     def keep(self, core: Rect, pixels: np.ndarray) -> np.ndarray:
-        size = _shrunk(core).width, _shrunk(core).height
+        size = self._shrunk(core).width, self._shrunk(core).height
+        pixels = padded_to(pixels, core, enclosing(core, step=self.factor), "edge")
         thumbnail = np.stack([cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in pixels])
         with self._lock:
             self._thumbnails[core] = thumbnail
-            if len(self._thumbnails) > THUMBNAILS_KEPT:
+            if len(self._thumbnails) > self._most_kept:
                 self._thumbnails.popitem(last=False)
         return thumbnail
 
@@ -138,10 +182,9 @@ class CoarseGrid(Grid):
                 # boxes and ids would then depend on which thread or worker read what.
                 tile = core.grown(self._margin).clipped(self._fine.extent)
                 thumbnail = self.keep(core, self._fine.read(tile).values[:, *core.slices(tile)])
-            shared = _shrunk(core).clipped(window)
-            pixels[:, *shared.slices(window)] = thumbnail[:, *shared.slices(_shrunk(core))]
+            shared = self._shrunk(core).clipped(window)
+            pixels[:, *shared.slices(window)] = thumbnail[:, *shared.slices(self._shrunk(core))]
         return Patch(pixels, pixels.max(axis=0) > 0)
 
-
-def _shrunk(rect: Rect) -> Rect:
-    return enclosing(np.divide(rect, COARSE_FACTOR))
+    def _shrunk(self, rect: Rect) -> Rect:
+        return enclosing(np.divide(rect, self.factor))

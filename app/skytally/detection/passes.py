@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from skytally.card import Card
-from skytally.detection.grids import CoarseGrid, grid_for
+from skytally.detection.grids import COARSE_FACTOR, CoarseGrid, grid_for
 from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
 from skytally.detection.survey import survey
@@ -16,13 +16,13 @@ from skytally.detection.tile_search import TileSearch
 from skytally.detection.views import THOROUGH, TWO_SCALES, FusingRuntime
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import envelopes
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geometry.tiling import Rect, enclosing
 from skytally.raster.scene import Scene
 
 # The fine pass sees anything shorter than this many coarse pixels better.
 SHORTEST_COARSE_PIXELS = 55
-# And it sees too little of anything longer than this many of its own to measure it.
-LONGEST_FINE_PIXELS = 300
+# And it leaves anything longer than this many to the coarse pass.
+LONGEST_COARSE_PIXELS = 75
 MAX_TILES = 2_000_000
 _COARSE_LAG = 4  # tiles, so that the fine ones before it have mostly been read
 
@@ -38,15 +38,18 @@ class Passes:
     ) -> None:
         runtime = FusingRuntime(runtime, THOROUGH) if scale.thorough else runtime
         grid = grid_for(scene, scale.pixel_size, scale.resolution)
-        longest = LONGEST_FINE_PIXELS * grid.resolution if scale.coarse_pass else np.inf
+        self.coarse_factor = scale.coarse_factor or COARSE_FACTOR
+        longest = LONGEST_COARSE_PIXELS * scale.coarse_factor * grid.resolution or np.inf
         self._fine = TileSearch(grid, runtime, card, floor, longest_m=longest)
         self._scene = scene
-        self.core_side, self._has_coarse = self._fine.core_side, scale.coarse_pass
+        octaves = np.log2(max(1, scale.pixel_size.max() / (card.resolution or np.inf)))
+        self._logit_shifts = octaves * np.array([entry.logit_per_octave for entry in card.classes])
+        self.core_side, self._has_coarse = self._fine.core_side, bool(scale.coarse_factor)
         if grid.extent.width * grid.extent.height > MAX_TILES * self.core_side**2:
             raise SkytallyError(
                 f"{scene.path} would need over {MAX_TILES:,} tiles at this resolution."
             )
-        self._overview = CoarseGrid(grid, self.core_side, runtime.margin)
+        self._overview = CoarseGrid(grid, self.core_side, runtime.margin, self.coarse_factor)
         shortest = SHORTEST_COARSE_PIXELS * self._overview.resolution
         self._coarse = TileSearch(
             self._overview, FusingRuntime(runtime, TWO_SCALES), card, floor, shortest
@@ -82,6 +85,7 @@ class Passes:
         if self._has_coarse and not job.is_coarse:
             self._overview.keep(core, patch.values[:, *core.slices(window)])
         found, ground = search.search(core, patch).mapped(grid.to_scene), self.ground(job)
+        found = found.calibrated(self._logit_shifts, search.floor)
         if job.is_coarse:
             return (
                 TileResult(found)
@@ -95,7 +99,7 @@ class Passes:
     ) -> list[Rect]:
         grid, side = search.grid, search.core_side
         spanned = envelopes(grid.from_scene(enclosing(area.bounds).corners)[None])
-        tiles = cores(enclosing(spanned, step=side).clipped(grid.extent), side)
+        tiles = grid.tiles(spanned, side)
         outlines = np.array([grid.outline(core) for core in tiles])
         bounds = envelopes(outlines)
         order = np.flatnonzero(shapely.intersects(area, shapely.polygons(outlines)))

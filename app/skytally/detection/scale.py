@@ -12,13 +12,15 @@ from skytally.geometry.boxes import Floats
 from skytally.raster.scene import Scene
 
 MAX_ENLARGEMENT = 3.9
+LONGEST_SEEN_PIXELS = 400  # in the coarse pass, whose second view is smaller still
+COARSEST_GSD = 5.1  # for a class whose card states none
 
 
 @dataclass(frozen=True)
 class Scale:
     pixel_size: Floats
     resolution: float
-    coarse_pass: bool
+    coarse_factor: int  # how many times coarser the coarse pass is, or 0 for none
     too_coarse_for: list[str]
     thorough: bool
 
@@ -36,6 +38,14 @@ class Scale:
         return f"At {size:.2f} m a pixel, the scene is too coarse to count: {names}."
 
 
+def coarse_factor(card: Card, resolution: float) -> int:
+    """The coarse pass is for the longest objects, so it goes no coarser than they need."""
+    if not card.max_enlargement:
+        return COARSE_FACTOR
+    longest = max((entry.length_m or (0, np.inf))[1] for entry in card.classes)
+    return round(float(np.clip(longest / LONGEST_SEEN_PIXELS / resolution, 2, COARSE_FACTOR)))
+
+
 def choose_scale(
     scene: Scene, card: Card, resolution: float | None = None, thorough: bool = False
 ) -> Scale:
@@ -43,7 +53,7 @@ def choose_scale(
         raise SkytallyError(
             f"The resolution must be a positive number of metres, not {resolution}."
         )
-    resolution = resolution or card.resolution
+    is_stated, resolution = resolution is not None, resolution or card.resolution
     if resolution is None:
         raise SkytallyError(
             f"The model {card.id} does not say what pixel size it was trained on. "
@@ -57,17 +67,23 @@ def choose_scale(
         )
 
     gsd = float(size.max())
-    coarse_pass = card.coarse_pass
-    if coarse_pass and gsd > resolution * MAX_ENLARGEMENT:
-        resolution, coarse_pass = resolution * COARSE_FACTOR, False  # only the coarse pass is left
-    if gsd > resolution * MAX_ENLARGEMENT:
+    has_coarse = card.coarse_pass
+    if card.max_enlargement and not is_stated:
+        limit = max(entry.coarsest_gsd or COARSEST_GSD for entry in card.classes)
+        resolution = max(resolution, float(f"{gsd / card.max_enlargement:.2g}"))
+    else:
+        if has_coarse and gsd > resolution * MAX_ENLARGEMENT:
+            resolution, has_coarse = resolution * COARSE_FACTOR, False  # only that pass is left
+        limit = resolution * MAX_ENLARGEMENT
+    if gsd > limit:
         raise TooCoarse(
             f"{scene.path} is too coarse: its pixels are {gsd:,.1f} m, and the model {card.id} "
-            f"needs {resolution * MAX_ENLARGEMENT:.2g} m or finer."
+            f"needs {limit:.2g} m or finer."
         )
+    factor = coarse_factor(card, resolution) if has_coarse else 0
     hidden = [
         entry.name
         for entry in card.classes
         if max(gsd, resolution) > (entry.coarsest_gsd or np.inf)
     ]
-    return Scale(size, resolution, coarse_pass, hidden, thorough)
+    return Scale(size, resolution, factor, hidden, thorough)

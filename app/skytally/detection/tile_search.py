@@ -7,6 +7,7 @@ few objects that reach past the margin get a second look, in a window of their o
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from skytally.card import Card
@@ -16,7 +17,7 @@ from skytally.detection.runtime import Runtime
 from skytally.errors import SkytallyError
 from skytally.geometry.boxes import Flags, areas, envelopes, to_boxes
 from skytally.geometry.overlap import shared_areas
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geometry.tiling import STRIDE, Rect, cores, enclosing, padded_to
 from skytally.raster.scene import Patch
 
 # Two tiles never place a centre quite alike, so both claim the strip along their seam.
@@ -24,6 +25,15 @@ SEAM_SLACK = 6
 EDGE = 2
 SMALLEST_SPLIT = 48
 CONTEXT = 48
+
+
+def _imagery(window: Rect, valid: Flags | None) -> Rect:
+    """The smallest part of a window that holds all its valid pixels."""
+    if valid is None:
+        return window
+    left, top, width, height = cv2.boundingRect(valid.astype(np.uint8))
+    left, top = window.left + left, window.top + top
+    return Rect(left, top, left + width, top + height)
 
 
 @dataclass(frozen=True)
@@ -53,16 +63,22 @@ class TileSearch:
         return Detections.joined([found[~cut], *mended]).without_duplicates() if mended else found
 
     def _look(self, window: Rect, patch: Patch) -> Detections:
-        if patch.valid is not None and not patch.valid.any():
+        imagery = _imagery(window, patch.valid).clipped(self.grid.imagery)
+        if imagery.is_empty:
             return Detections()
-        found, saturated = self.runtime.detect(patch.values, self.floor)
+        # Nodata and the edge of the scene must look alike: black, up to the next stride.
+        shown = enclosing(imagery, step=STRIDE)
+        if max(shown.width, shown.height) > self.runtime.largest_window:
+            shown = imagery
+        pixels = padded_to(patch.values[:, *imagery.slices(window)], imagery, shown)
+        found, saturated = self.runtime.detect(pixels, self.floor)
         if saturated:
             return self._look_in_quarters(window)
-        found = found[Rect(0, 0, window.width, window.height).holds(found.centres)]
+        found = found.mapped(lambda corners: corners + shown[:2])
+        found = found[imagery.holds(found.centres)]
         if patch.valid is not None:
-            columns, rows = found.centres.astype(np.intp).T
+            columns, rows = (found.centres - window[:2]).astype(np.intp).T
             found = found[patch.valid[rows, columns]]
-        found = found.mapped(lambda corners: corners + window[:2])
         found = found[self._plausible(found)]
         return found.softened(self.floor) if self.card.soft_nms else found.without_duplicates()
 
@@ -112,7 +128,7 @@ class TileSearch:
         low, high = envelopes(piece.corners).reshape(2, 2)
         reach = (high - low) * 0.7 + CONTEXT
         # On the grid of the network's strides where it fits, so that it sees what the tile saw.
-        window = enclosing((low + high) / 2 + np.array([-reach, reach]), step=32)
+        window = enclosing((low + high) / 2 + np.array([-reach, reach]), step=STRIDE)
         largest = self.runtime.largest_window
         left, top = ((low + high - largest) / 2).astype(int).tolist()
         return window.clipped(Rect(left, top, left + largest, top + largest)).clipped(

@@ -4,12 +4,14 @@ A `Rect` includes its left and top and excludes its right and bottom. The *cores
 the grid exactly once; a model sees each core with a margin round it.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skytally.geometry.boxes import Flags, Floats
+
+STRIDE = 32  # the coarsest of any network
 
 
 class Rect(NamedTuple):
@@ -55,6 +57,17 @@ def enclosing(bounds: ArrayLike, step: int = 1) -> Rect:
     """The smallest rectangle with edges on multiples of `step` that holds these four bounds."""
     low, high = np.reshape(bounds, (2, 2)) / step
     return Rect(*(int(edge) * step for edge in (*np.floor(low), *np.ceil(high))))
+
+
+def padded_to(
+    array: np.ndarray, rect: Rect, outer: Rect, mode: Literal["constant", "edge"] = "constant"
+) -> np.ndarray:
+    """`array` holds `rect` in its last two axes, and the result holds `outer`."""
+    if rect == outer:
+        return array
+    rows = rect.top - outer.top, outer.bottom - rect.bottom
+    columns = rect.left - outer.left, outer.right - rect.right
+    return np.pad(array, [(0, 0)] * (array.ndim - 2) + [rows, columns], mode)
 
 
 def cores(extent: Rect, width: int, height: int | None = None) -> list[Rect]:

@@ -17,9 +17,9 @@ from torch import nn
 
 from skytally import nets
 from skytally.card import Card, ClassCard, Teaching
-from skytally.detection.grids import COARSE_FACTOR
 from skytally.detection.models import Model, free_id, new_model_folder
-from skytally.detection.passes import LONGEST_FINE_PIXELS
+from skytally.detection.passes import LONGEST_COARSE_PIXELS
+from skytally.detection.scale import coarse_factor
 from skytally.geometry.boxes import to_boxes
 from skytally.nets.detector import Detector
 from skytally.nets.taught import SURE, Taught, within
@@ -87,7 +87,7 @@ def improve(
         answers = [n if name in syllabus.subjects else -1 for n, name in enumerate(recipe.classes)]
         overruled = _mistaken_for(base, syllabus)
         pair = Taught(base, pupil, answers, overruled)
-        before, after = (_test(network, syllabus, recipe) for network in (base, pair))
+        before, after = (_test(network, syllabus, recipe, card) for network in (base, pair))
     report(1)
     verdicts = [_verdict(n, n not in card.class_names, before[n], after[n]) for n in after]
     taught = [verdict.name for verdict in verdicts if verdict.taught]
@@ -110,6 +110,12 @@ def _lengths(syllabus: Syllabus, names: Sequence[str]) -> np.ndarray:
             for picture, _, resolution in syllabus.lessons + syllabus.held_out
         ]
     )
+
+
+def _zoom_for(length: float, syllabus: Syllabus, card: Card) -> float:
+    """That of the pass which finds an object of this many pixels."""
+    factor = coarse_factor(card, max(lesson.resolution for lesson in syllabus.lessons))
+    return 1 / factor if card.coarse_pass and length > LONGEST_COARSE_PIXELS * factor else 1
 
 
 def _plan(syllabus: Syllabus, card: Card) -> tuple[Recipe, list[Pool]]:
@@ -135,8 +141,8 @@ def _plan(syllabus: Syllabus, card: Card) -> tuple[Recipe, list[Pool]]:
     for picture, labelled, _ in syllabus.lessons:
         groups[labelled].append(picture)
     kinds = [EXAMPLES, DECOYS]
-    if card.coarse_pass and longest > 0.7 * LONGEST_FINE_PIXELS:
-        kinds.append(replace(EXAMPLES, zoom=(0.8 / COARSE_FACTOR, 1.4 / COARSE_FACTOR)))
+    if (zoom := _zoom_for(longest / 0.7, syllabus, card)) < 1:
+        kinds.append(replace(EXAMPLES, zoom=(0.8 * zoom, 1.4 * zoom)))
     sources = [
         (replace(kind, share=kind.share * len(pictures), labelled=list(labelled)), pictures)
         for labelled, pictures in groups.items()
@@ -193,12 +199,13 @@ def _mistaken_for(base: Detector, syllabus: Syllabus) -> list[int]:
     return np.flatnonzero(mistakes > OFTEN * examples).tolist()
 
 
-def _test(network: nn.Module, syllabus: Syllabus, recipe: Recipe) -> dict[str, ClassScore]:
+def _test(
+    network: nn.Module, syllabus: Syllabus, recipe: Recipe, card: Card
+) -> dict[str, ClassScore]:
     """Each subject, on the held-out ground that vouches for it, in the pass that would find it."""
     scores = {}
     for name in syllabus.subjects:
-        is_large = np.median(_lengths(syllabus, [name])[0]) > LONGEST_FINE_PIXELS
-        zoom = 1 / COARSE_FACTOR if is_large and recipe.coarse_pass else 1
+        zoom = _zoom_for(np.median(_lengths(syllabus, [name])[0]), syllabus, card)
         lessons = (lesson for lesson in syllabus.held_out if name in lesson.labelled)
         pictures = [dataclasses.replace(lesson.picture, zoom=zoom) for lesson in lessons]
         scores[name] = validate(network, pictures, recipe)[name]
@@ -222,6 +229,7 @@ def _card(
         shortest, longest = entry.length_m or (np.inf, 0)
         entries[name] = replace(
             entry,
+            logit_per_octave=0,  # the threshold is chosen on the projects' own pixels
             threshold=round(float(np.clip(scores[name].best_threshold, *THRESHOLD_LIMITS)), 2),
             length_m=(
                 min(shortest, round(float(metres.min()) / room, 2)),
