@@ -255,7 +255,7 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     evaluate.add_argument("data", type=Path, metavar="DATA", help="a labelled data set")
     evaluate.add_argument(
         "--match",
-        choices=("rotated", "upright", "centre"),
+        choices=("rotated", "upright", "centre", "point"),
         help="how a box must fit its label (default: upright if all labels are, else rotated)",
     )
     evaluate.add_argument("--coco", action="store_true", help="sample 101 recalls, as COCO does")

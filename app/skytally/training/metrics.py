@@ -15,6 +15,7 @@ from skytally.training.labels import ANY_CLASS, LabelledImage
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, math.inf)}  # COCO's, px²
+SHORTEST_SIDE = 8  # px. Nobody places a smaller label more exactly
 _RECALLS = np.linspace(0, 1, 101)
 
 
@@ -122,7 +123,7 @@ class _Image:
         if match == "upright":
             found, wanted = shapely.envelope(found), shapely.envelope(wanted)
         boxes, objects = shapely.STRtree(wanted).query(found)
-        fit = (_closeness if match == "centre" else _iou)(found[boxes], wanted[objects])
+        fit = _FITS[match](found[boxes], wanted[objects])
         close = fit >= OVERLAPS[0]
         self._boxes, self._objects, self._fit = boxes[close], objects[close], fit[close]
         self._scores, self._areas = scores, (shapely.area(found), shapely.area(wanted))
@@ -153,6 +154,16 @@ def _closeness(found: np.ndarray, labels: np.ndarray) -> Floats:
     apart = shapely.distance(shapely.centroid(found), shapely.centroid(labels))
     ratio = shapely.area(found) / shapely.area(labels)
     return (1 - apart / (0.6 * np.sqrt(shapely.area(labels)))) * (ratio < 3) * (ratio > 1 / 3)
+
+
+def _nearness(found: np.ndarray, labels: np.ndarray) -> Floats:
+    """0.5 where the centres are 0.4 of the label's longer side apart, whatever the box's size."""
+    apart = shapely.distance(shapely.centroid(found), shapely.centroid(labels))
+    sides = np.diff(shapely.bounds(labels).reshape(-1, 2, 2), axis=1).max(axis=(1, 2))
+    return 1 - apart / (0.8 * sides.clip(SHORTEST_SIDE))
+
+
+_FITS = {"rotated": _iou, "upright": _iou, "centre": _closeness, "point": _nearness}
 
 
 def mean_ap(scores: dict[str, ClassScore]) -> float:
