@@ -1,4 +1,3 @@
-import faulthandler
 import re
 import shlex
 import shutil
@@ -31,7 +30,6 @@ def test_the_manuals_commands_and_python_run(cli, tmp_path, monkeypatch):
 
 
 def test_the_commands_for_training_and_teaching_run(cli, tmp_path, monkeypatch):
-    faulthandler.cancel_dump_traceback_later()  # a fixed number of steps, however long they take
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("skytally.teaching.improve.ROUND_SECONDS", 240)
     monkeypatch.setattr("skytally.teaching.improve.MOST_STEPS", 90)

@@ -1,4 +1,3 @@
-import faulthandler
 import importlib.util
 import os
 import subprocess
@@ -133,7 +132,6 @@ def test_threads_that_wait_leave_the_cores_to_others(command):
 
 
 def test_a_new_class_is_learnt_and_the_old_ones_are_kept(cli, refused, tmp_path, monkeypatch):
-    faulthandler.cancel_dump_traceback_later()  # a fixed number of steps, however long they take
     monkeypatch.setattr(improve, "MOST_STEPS", 80)
     bundled = find_model("general")
     weights = bundled.weights.read_bytes()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox
 from skytally.gui.window import MainWindow
 
 BOATS = [(240 + 30 * i, 200, 40, 14, 90) for i in range(5)]
-PATIENCE_S = 30
+PATIENCE_S = 300  # only to end a test that hangs
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 SHIFT, CTRL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 

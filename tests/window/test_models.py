@@ -119,7 +119,7 @@ def improver(app, tmp_path):
 def test_teaching_shows_its_result_and_offers_the_model(app, improver):
     improver.minutes.value = lambda: 0.01
     press("Start")(improver)
-    app.qtbot.waitUntil(lambda: not improver.running, timeout=180_000)
+    app.until(lambda: not improver.running)
     row = improver.results.topLevelItem(0)
     assert [row.text(column) for column in (0, 2, 4)] == ["pond", "–", "Taught"]
     assert improver.progress.value() == STEPS
@@ -129,7 +129,7 @@ def test_teaching_shows_its_result_and_offers_the_model(app, improver):
 def test_cancelled_teaching_saves_nothing(app, improver):
     before = len(list_models()[0])
     press("Start")(improver)
-    app.qtbot.waitUntil(lambda: improver.progress.value() > 0, timeout=120_000)
+    app.until(lambda: improver.progress.value() > 0)
     press("Cancel")(improver)
     app.until(lambda: not improver.running)
     assert improver.outcome.text().startswith("Cancelled")
