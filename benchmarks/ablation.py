@@ -12,8 +12,8 @@ import torch
 from msgspec.structs import replace
 
 from skytally import nets
-from skytally.files import make_folder
-from skytally.folders import BUNDLED_MODELS
+from skytally._util.files import make_folder
+from skytally._util.folders import BUNDLED_MODELS
 from skytally.training.loop import LOG, train
 from skytally.training.recipe import read_recipe
 

@@ -19,8 +19,8 @@ import shapely
 from degrade import WAYS, degraded
 
 import skytally
-from skytally.card import Match
-from skytally.detection.models import find_model
+from skytally.catalog.card import Match
+from skytally.catalog.models import find_model
 from skytally.training.labels import LabelledImage
 from skytally.training.metrics import Tally
 

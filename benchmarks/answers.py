@@ -16,9 +16,9 @@ from crowd import make_project
 from measure import process
 
 import skytally
-from skytally.api import Search
-from skytally.detection.models import find_model
+from skytally.catalog.models import find_model
 from skytally.raster.scene import Scene
+from skytally.workflows.detect import Search
 
 COMMAND = [sys.executable, "-m", "skytally"]
 

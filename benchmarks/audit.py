@@ -13,10 +13,10 @@ import numpy as np
 
 from skytally import Audit, Project
 from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS
-from skytally.api import Search
-from skytally.detection.models import find_model
+from skytally.catalog.models import find_model
 from skytally.project.importing import Boxes, read_boxes
 from skytally.raster.scene import Scene
+from skytally.workflows.detect import Search
 
 
 def correct(project: Project, audit: Audit, labels: Boxes) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from skytally import Project
-from skytally.detection.detections import Detections
-from skytally.detection.models import find_model
+from skytally.catalog.models import find_model
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
+from skytally.inference.detections import Detections
 from skytally.project.merge import RunRecorder
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import rasterio
 from measure import seconds
 
-from skytally.api import Search
-from skytally.detection.models import list_models
-from skytally.folders import SAMPLE
-from skytally.geometry.overlap import twins
+from skytally._util.folders import SAMPLE
+from skytally.catalog.models import list_models
+from skytally.geo.overlap import twins
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
+from skytally.workflows.detect import Search
 
 
 def write_scene(path: Path, side: int) -> None:

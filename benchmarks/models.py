@@ -5,7 +5,7 @@ import tempfile
 
 from measure import process
 
-from skytally.detection.models import list_models
+from skytally.catalog.models import list_models
 
 names = [model.card.id for model in list_models()[0] if model.is_bundled]
 usual = None

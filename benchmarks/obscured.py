@@ -18,9 +18,9 @@ import numpy as np
 import rasterio
 import shapely
 
-from skytally.detection.devices import load_runtime
-from skytally.detection.models import find_model
+from skytally.catalog.models import find_model
 from skytally.detection.pipeline import Pipeline
+from skytally.inference.devices import load_runtime
 from skytally.raster.obscured import Obscured
 from skytally.raster.scene import Scene
 

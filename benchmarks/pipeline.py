@@ -16,8 +16,8 @@ def network_seconds(path: str) -> tuple[float, float]:
     """On all cores, with no margins: for the scene's own pixels, and for them once resampled."""
     import numpy as np
 
-    from skytally.detection.models import find_model
-    from skytally.detection.runtime import usable_cores
+    from skytally.catalog.models import find_model
+    from skytally.inference.runtime import usable_cores
     from skytally.raster.scene import Scene
 
     import onnxruntime  # isort: skip (after skytally has turned its telemetry off)

@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from skytally import Project
-from skytally.api import Search
-from skytally.detection.models import find_model
-from skytally.evaluation import evaluate
+from skytally.catalog.models import find_model
 from skytally.project.sweep import sweep_cells
 from skytally.raster.scene import Scene, SceneOptions
 from skytally.training.labels import read_labels
+from skytally.workflows.detect import Search
+from skytally.workflows.evaluate import evaluate
 
 BOXES, MOST_IN_ONE = 50, 10
 

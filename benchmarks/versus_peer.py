@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from measure import process, seconds
 
-from skytally.detection.models import find_model
-from skytally.detection.runtime import usable_cores
+from skytally.catalog.models import find_model
+from skytally.inference.runtime import usable_cores
 from skytally.raster.scene import Scene
 
 import onnxruntime  # isort: skip (after skytally has turned its telemetry off)

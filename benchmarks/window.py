@@ -13,9 +13,9 @@ from measure import seconds
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
-from skytally.export.formats import FORMATS, Export
 from skytally.gui.launch import keep_responsive
 from skytally.gui.window import MainWindow
+from skytally.vector.formats import FORMATS, Export
 
 
 def wait(until) -> float:

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import rasterio
 
-from skytally.folders import SAMPLE
+from skytally._util.folders import SAMPLE
 from skytally.raster.scene import Scene
 
 

@@ -9,10 +9,10 @@ if "DISPLAY" not in os.environ:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 import synthetic
-from skytally.card import CARD, GRAPH, write_card
+from skytally._util.folders import BUNDLED_MODELS
+from skytally.catalog.card import CARD, GRAPH, write_card
 from skytally.cli import main
-from skytally.detection.runtime import CpuRuntime
-from skytally.folders import BUNDLED_MODELS
+from skytally.inference.runtime import CpuRuntime
 
 settings.register_profile(
     "seeded",

@@ -17,9 +17,9 @@ import rasterio
 import shapely
 
 from skytally import Audit, Project
-from skytally.detection.detections import Detections
 from skytally.detection.pipeline import Pipeline
-from skytally.detection.runtime import Sighting
+from skytally.inference.detections import Detections
+from skytally.inference.runtime import Sighting
 from skytally.project.records import Zone
 from synthetic import GRID, UTM, WATER, BrightRuntime, corners_of, model_of, paint, save
 

@@ -10,14 +10,14 @@ import shapely
 from msgspec.structs import replace
 from rasterio.transform import from_origin
 
-from skytally.card import Card, ClassCard
-from skytally.detection.detections import Detections
-from skytally.detection.models import Model
+from skytally._util.folders import BUNDLED_MODELS
+from skytally.catalog.card import Card, ClassCard
+from skytally.catalog.models import Model
 from skytally.detection.pipeline import Pipeline
-from skytally.detection.runtime import Runtime, Sighting
 from skytally.detection.tile_result import TileResult
-from skytally.folders import BUNDLED_MODELS
-from skytally.geometry.boxes import to_corners
+from skytally.geo.boxes import to_corners
+from skytally.inference.detections import Detections
+from skytally.inference.runtime import Runtime, Sighting
 from skytally.project.merge import RunRecorder
 from skytally.raster.scene import Scene
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from skytally import SkytallyError
-from skytally.geometry.boxes import to_corners
-from skytally.geometry.overlap import twins
+from skytally.geo.boxes import to_corners
+from skytally.geo.overlap import twins
 from skytally.training.crops import Batches
 from skytally.training.muon import Muon
 from skytally.training.photometry import imitate_another_sensor

@@ -10,7 +10,7 @@ import shapely
 
 import skytally
 from skytally import Project
-from skytally.folders import SAMPLE
+from skytally._util.folders import SAMPLE
 from synthetic import UTM, paint, save
 
 BOXES = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]

@@ -14,8 +14,8 @@ from torch import nn
 from torch.nn import functional
 
 from skytally import nets
-from skytally.geometry.boxes import to_corners
-from skytally.geometry.overlap import soften
+from skytally.geo.boxes import to_corners
+from skytally.geo.overlap import soften
 from skytally.nets import anchors, attention, cbca_yolo, dy_yolo, r_yolov4, ssd_anchors, upright
 from skytally.nets.box_code import encode_shapes
 from skytally.nets.dynamic_head import DynamicBlock, DynamicRelu

@@ -10,7 +10,7 @@ from skytally import Audit, Project, SkytallyError
 from skytally.detection.pipeline import Pipeline
 from skytally.project.merge import RunRecorder
 from skytally.project.records import Zone
-from skytally.teaching.ground import vouched_cells
+from skytally.workflows.finetune.labels import vouched_cells
 from synthetic import MODEL, BrightRuntime, corners_of, model_of, paint, record, save
 
 CARS = [(50 + 100 * i, 50, 9, 4, 0) for i in range(6)]
@@ -121,7 +121,7 @@ def test_a_checked_cell_is_surveyed_only_for_the_classes_and_the_area_of_its_tim
 
 def test_a_run_in_many_batches_is_one_step_to_undo(bright, new, monkeypatch):
     monkeypatch.setattr("skytally.project.project.TILES_PER_COMMIT", 1)
-    monkeypatch.setattr("skytally.detection.runtime.CpuRuntime.tile", 256)
+    monkeypatch.setattr("skytally.inference.runtime.CpuRuntime.tile", 256)
     project = new(boxes=CARS)
     record(project, [CARS[0], (50, 200, 30, 9, 0)], [0.5, 0.6], model=SHIP)
 

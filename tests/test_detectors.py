@@ -7,11 +7,11 @@ import torch
 from msgspec.structs import replace
 
 from skytally import SkytallyError, nets
-from skytally.card import HALF_GRAPH
-from skytally.detection.models import find_model
-from skytally.detection.runtime import CpuRuntime
-from skytally.detection.torch_runtime import TorchRuntime
-from skytally.folders import BUNDLED_MODELS, SAMPLE
+from skytally._util.folders import BUNDLED_MODELS, SAMPLE
+from skytally.catalog.card import HALF_GRAPH
+from skytally.catalog.models import find_model
+from skytally.inference.runtime import CpuRuntime
+from skytally.inference.torch_runtime import TorchRuntime
 from skytally.nets.targets import joined
 from skytally.training.crops import Batches
 from skytally.training.metrics import mean_ap

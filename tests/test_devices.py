@@ -9,17 +9,17 @@ import pytest
 import torch
 
 from skytally import SkytallyError
-from skytally.card import HALF_GRAPH
-from skytally.detection import devices
-from skytally.detection.batching import BatchedRuntime
-from skytally.detection.detections import Detections
-from skytally.detection.models import find_model
+from skytally._util.folders import SAMPLE
+from skytally._util.onnx_session import CPU, CUDA
+from skytally.catalog.card import HALF_GRAPH
+from skytally.catalog.models import find_model
 from skytally.detection.pipeline import Pipeline
-from skytally.detection.provider_runtime import ProviderRuntime
-from skytally.detection.runtime import CpuRuntime, Sighting
-from skytally.detection.session import CPU, CUDA
-from skytally.detection.torch_runtime import TorchRuntime
-from skytally.folders import SAMPLE
+from skytally.inference import devices
+from skytally.inference.batching import BatchedRuntime
+from skytally.inference.detections import Detections
+from skytally.inference.provider_runtime import ProviderRuntime
+from skytally.inference.runtime import CpuRuntime, Sighting
+from skytally.inference.torch_runtime import TorchRuntime
 from skytally.raster.scene import Scene
 from skytally.training.publish import export_onnx
 from synthetic import paint, save, search

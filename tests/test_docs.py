@@ -6,7 +6,7 @@ from pathlib import Path
 import geopandas
 import shapely
 
-from skytally.folders import SAMPLE
+from skytally._util.folders import SAMPLE
 from tiny_set import pond_project, write_tiny_set
 
 ROOT = Path(__file__).parents[1]
@@ -31,8 +31,8 @@ def test_the_manuals_commands_and_python_run(cli, tmp_path, monkeypatch):
 
 def test_the_commands_for_training_and_teaching_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("skytally.teaching.improve.ROUND_SECONDS", 240)
-    monkeypatch.setattr("skytally.teaching.improve.MOST_STEPS", 90)
+    monkeypatch.setattr("skytally.workflows.finetune.improve.ROUND_SECONDS", 240)
+    monkeypatch.setattr("skytally.workflows.finetune.improve.MOST_STEPS", 90)
     shutil.copy(SAMPLE, "scene.tif")
     recipe = write_tiny_set(tmp_path / "data").read_text()
     Path("recipe.toml").write_text(recipe.replace("steps = 110", "steps = 40"))

@@ -16,8 +16,8 @@ import shapely
 from rasterio.transform import from_origin
 
 from skytally import Project, SkytallyError
-from skytally.export import formats
-from skytally.export.formats import FORMATS
+from skytally.vector import formats
+from skytally.vector.formats import FORMATS
 from synthetic import UTM, corners_of, paint, record, save
 
 SUFFIXES = [entry.suffixes[0] for entry in FORMATS]

@@ -7,8 +7,8 @@ import onnx_graphs
 import skytally
 from onnx_graphs import BOX, NAMES, output
 from skytally import SkytallyError
-from skytally.detection.devices import load_runtime
-from skytally.detection.models import add_model, find_model, list_models
+from skytally.catalog.models import add_model, find_model, list_models
+from skytally.inference.devices import load_runtime
 from synthetic import corners_of, iou, paint, save, search
 
 

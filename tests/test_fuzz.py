@@ -8,9 +8,9 @@ import pytest
 
 import onnx_graphs
 from skytally import Project, SkytallyError
-from skytally.card import read_card
-from skytally.detection.models import find_model
-from skytally.folders import BUNDLED_MODELS
+from skytally._util.folders import BUNDLED_MODELS
+from skytally.catalog.card import read_card
+from skytally.catalog.models import find_model
 from skytally.training.labels import read_labels
 from skytally.training.recipe import read_recipe
 from synthetic import paint, record, save

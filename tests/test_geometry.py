@@ -4,15 +4,15 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skytally.geometry.boxes import areas, envelopes, fit_boxes, to_boxes, to_corners
-from skytally.geometry.masks import outline
-from skytally.geometry.overlap import (
+from skytally.geo.boxes import areas, envelopes, fit_boxes, to_boxes, to_corners
+from skytally.geo.masks import outline
+from skytally.geo.overlap import (
     PIECE_SHARE,
     SAME_OBJECT_IOU,
     shared_areas,
     suppress_duplicates,
 )
-from skytally.geometry.tiling import Rect, cores
+from skytally.geo.tiling import Rect, cores
 from synthetic import corners_of, iou
 
 seeds = st.integers(0, 10_000)

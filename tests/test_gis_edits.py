@@ -11,11 +11,11 @@ import shapely
 from shapely.affinity import translate
 
 from skytally import Project, SkytallyError
-from skytally.export.formats import FORMATS
 from skytally.project.import_absent import AbsentBoxes
 from skytally.project.import_merge import plan_import
 from skytally.project.importing import read_boxes
-from skytally.raster.vector_files import read_vectors
+from skytally.vector.formats import FORMATS
+from skytally.vector.vector_files import read_vectors
 from synthetic import UTM, corners_of, paint, record, save
 
 SUFFIXES = [entry.suffixes[0] for entry in FORMATS]

@@ -6,10 +6,10 @@ import pytest
 import shapely
 
 from skytally import Project, SkytallyError
-from skytally.export.formats import FORMATS
 from skytally.project.importing import ClassFieldUnclear
-from skytally.raster import vector_files
-from skytally.raster.vectors import read_area
+from skytally.vector import vector_files
+from skytally.vector.formats import FORMATS
+from skytally.vector.vectors import read_area
 from synthetic import UTM, corners_of, paint, record, save
 
 HULLS = [shapely.box(500010 + 30 * i, 3999950, 500030 + 30 * i, 3999955) for i in range(3)]

@@ -12,9 +12,9 @@ import pytest
 import rasterio
 
 from skytally import Project
+from skytally._util.folders import SAMPLE, cache_folder
 from skytally.detection import cluster
 from skytally.detection.pipeline import Pipeline
-from skytally.folders import SAMPLE, cache_folder
 from skytally.raster import pyramid
 from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Scene

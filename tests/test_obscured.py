@@ -6,8 +6,8 @@ import shapely
 from rasterio import Affine
 
 from painted import CLOUDS, covered, fractal, opacity, town
-from skytally.detection.detections import Detections
-from skytally.detection.runtime import Sighting
+from skytally.inference.detections import Detections
+from skytally.inference.runtime import Sighting
 from synthetic import GRID, BrightRuntime, paint, save, search
 
 SIDE_M, GSD = 320, 0.5

@@ -6,10 +6,10 @@ from rasterio import Affine
 from rasterio.transform import from_origin
 
 from skytally import SkytallyError
-from skytally.card import ClassCard
-from skytally.detection.detections import Detections
-from skytally.detection.models import Model
+from skytally.catalog.card import ClassCard
+from skytally.catalog.models import Model
 from skytally.detection.pipeline import Pipeline
+from skytally.inference.detections import Detections
 from skytally.raster.scene import Scene
 from synthetic import CARD, MODEL, BrightRuntime, corners_of, iou, paint, save, search
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from skytally import Project, SkytallyError
-from skytally.detection.models import Model
+from skytally.catalog.models import Model
 from skytally.detection.pipeline import Pipeline
-from skytally.geometry.boxes import to_corners
-from skytally.geometry.overlap import near_pairs
-from skytally.project.doubt import REASONS, rank_doubts
+from skytally.geo.boxes import to_corners
+from skytally.geo.overlap import near_pairs
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import ROW, Objects
+from skytally.project.review_priority import REASONS, rank_doubts
 from synthetic import CARD, MODEL, BrightRuntime, corners_of, paint, record, save
 
 ROW_OF_BOATS = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]

@@ -13,7 +13,7 @@ import pytest
 import rasterio.shutil
 
 from skytally import Project, SkytallyError
-from skytally.project.claim import check_unclaimed
+from skytally.project.lock import check_unclaimed
 from skytally.project.scene_link import SceneChanged, SceneMissing
 from skytally.raster.scene import Scene
 from synthetic import paint, record, save

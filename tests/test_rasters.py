@@ -12,7 +12,7 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import SkytallyError
-from skytally.raster.placement import LONLAT, Placement
+from skytally.geo.georeference import LONLAT, Placement
 from skytally.raster.scene import Scene, SceneOptions
 from synthetic import GRID, UTM, corners_of, paint, save, search
 

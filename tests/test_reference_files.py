@@ -5,7 +5,7 @@ import pytest
 
 import skytally
 from skytally import SkytallyError
-from skytally.raster.placement import LONLAT
+from skytally.geo.georeference import LONLAT
 from skytally.raster.scene import Scene
 from synthetic import DATA, needs_data
 

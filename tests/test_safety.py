@@ -12,7 +12,7 @@ import pytest
 import rasterio
 
 from skytally import Project, SkytallyError
-from skytally.detection.models import find_model
+from skytally.catalog.models import find_model
 from skytally.raster.scene import Scene
 from synthetic import paint, save
 

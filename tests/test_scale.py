@@ -5,10 +5,10 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import SkytallyError
-from skytally.card import ClassCard
-from skytally.detection.models import Model, find_model
+from skytally._util.folders import SAMPLE
+from skytally.catalog.card import ClassCard
+from skytally.catalog.models import Model, find_model
 from skytally.detection.scale import choose_scale
-from skytally.folders import SAMPLE
 from skytally.raster.scene import Scene
 from synthetic import CARD, MODEL, corners_of, iou, paint, save, search
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from skytally.folders import SAMPLE
+from skytally._util.folders import SAMPLE
 from skytally.raster.scene import Scene
 from synthetic import save
 

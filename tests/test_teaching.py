@@ -9,16 +9,16 @@ import shapely
 import torch
 
 from skytally import Project, nets
-from skytally.card import WEIGHTS
-from skytally.detection.models import find_model
-from skytally.detection.torch_runtime import TorchRuntime
-from skytally.folders import SAMPLE
+from skytally._util.folders import SAMPLE
+from skytally.catalog.card import WEIGHTS
+from skytally.catalog.models import find_model
+from skytally.inference.torch_runtime import TorchRuntime
 from skytally.nets.taught import Taught
-from skytally.teaching import improve
-from skytally.teaching.ground import vouched_cells
-from skytally.teaching.syllabus import prepare
 from skytally.training.labels import read_labels
 from skytally.training.trainer import Trainer, rate_share
+from skytally.workflows.finetune import improve
+from skytally.workflows.finetune.dataset import prepare
+from skytally.workflows.finetune.labels import vouched_cells
 from synthetic import CARD, corners_of, iou, paint, record, save, search
 from tiny_set import pond_project, ponds
 
@@ -51,8 +51,8 @@ def test_chips_hold_the_checked_ground_and_read_back(cli, refused, harbour, tmp_
 
 
 def test_off_checked_ground_only_decisions_are_known(harbour, tmp_path, monkeypatch):
-    monkeypatch.setattr("skytally.teaching.syllabus.FEWEST_OBJECTS", 1)
-    monkeypatch.setattr("skytally.teaching.syllabus.FEWEST_TESTED", 1)
+    monkeypatch.setattr("skytally.workflows.finetune.dataset.FEWEST_OBJECTS", 1)
+    monkeypatch.setattr("skytally.workflows.finetune.dataset.FEWEST_TESTED", 1)
     with Project.open(harbour) as project:
         project.reject(3)
         drawn = project.add(corners_of((60, 450, 30, 10, 0)), "ship")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from skytally import Project
-from skytally.detection.detections import Detections
-from skytally.detection.views import fuse, joint_score, mean_score
+from skytally.detection.tta import fuse, joint_score, mean_score
+from skytally.inference.detections import Detections
 from synthetic import corners_of, iou, paint, save, search
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from safetensors.torch import load_file
 
 from skytally import nets
-from skytally.folders import BUNDLED_MODELS
-from skytally.geometry.boxes import to_corners
+from skytally._util.folders import BUNDLED_MODELS
+from skytally.geo.boxes import to_corners
 from skytally.nets.box_code import decode_boxes, encode_shapes
 from skytally.nets.centre_loss import centre_losses
 from skytally.training.crops import Batches

@@ -13,11 +13,11 @@ import pytest
 import shapely
 
 from skytally import Project
+from skytally._util.files import written_aside
 from skytally.analysis.zones import read_zones
-from skytally.export.formats import FORMATS
-from skytally.files import written_aside
 from skytally.raster.scene import Scene
-from skytally.raster.vectors import read_area
+from skytally.vector.formats import FORMATS
+from skytally.vector.vectors import read_area
 from synthetic import UTM, corners_of, paint, save
 
 BOATS = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]
@@ -251,7 +251,7 @@ def test_help_lists_every_format(cli, capsys):
 def test_a_killed_writers_draft_is_cleared_and_a_live_ones_is_not(tmp_path):
     code = """
 import pathlib, sys
-from skytally.files import written_aside
+from skytally._util.files import written_aside
 with written_aside(pathlib.Path(sys.argv[1])) as draft:
     draft.write_text("half")
     print(flush=True)

@@ -8,9 +8,9 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import Project, SkytallyError
-from skytally.answers import zone_counts
-from skytally.geometry.regions import areas_within, holds
+from skytally.geo.regions import areas_within, holds
 from skytally.project.records import Zone
+from skytally.workflows.count import zone_counts
 from synthetic import UTM, model_of, paint, record, save
 
 WEST, EAST = shapely.box(500000, 3999800, 500050, 4e6), shapely.box(500050, 3999800, 500300, 4e6)

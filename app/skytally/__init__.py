@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, Any
 from skytally.errors import SkytallyError
 
 if TYPE_CHECKING:
-    from skytally.analysis.audit import Audit
-    from skytally.answers import compare, count, report
-    from skytally.api import detect
-    from skytally.project.project import Project
-    from skytally.raster.crs import allow_ballpark
+    from skytally.api import Audit, Project, allow_ballpark, compare, count, detect, report
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this once, as it is imported
 
@@ -26,17 +22,9 @@ __all__ = [
     "report",
 ]
 
-# Imported on first use, so that training needs no GDAL and `--help` is instant.
-_HOMES = {
-    "detect": "skytally.api",
-    "Project": "skytally.project.project",
-    "Audit": "skytally.analysis.audit",
-    "allow_ballpark": "skytally.raster.crs",
-    **dict.fromkeys(("count", "compare", "report"), "skytally.answers"),
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import on first use, so that training needs no GDAL and `--help` is instant."""
+    if name not in __all__:
         raise AttributeError(f"module 'skytally' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module("skytally.api"), name)

@@ -9,7 +9,7 @@ import pytest
 
 from driver import type_in
 from report_page import Page
-from skytally.export.formats import Export, find_format
+from skytally.vector.formats import Export, find_format
 from synthetic import paint, record, save
 from two_dates import airfield
 

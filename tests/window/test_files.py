@@ -7,8 +7,8 @@ from rasterio.transform import from_origin
 
 from driver import press, type_in
 from skytally import Project
+from skytally.geo.crs import allow_ballpark
 from skytally.gui.dialogs.export import ExportDialog
-from skytally.raster.crs import allow_ballpark
 from synthetic import corners_of, paint, record, save
 
 

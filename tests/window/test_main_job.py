@@ -12,8 +12,8 @@ from rasterio.transform import from_origin
 import onnx_graphs
 import skytally
 from driver import BOATS, LEFT, PATIENCE_S, PLAIN, press, type_in
+from skytally._util.folders import SAMPLE
 from skytally.detection.pipeline import Pipeline
-from skytally.folders import SAMPLE
 from skytally.gui.canvas.ornaments import north_angle, scale_bar
 from synthetic import GRID, UTM, paint, save
 

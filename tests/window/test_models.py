@@ -10,8 +10,8 @@ import synthetic
 from driver import BOATS, PATIENCE_S, press, type_in
 from skytally import Project
 from skytally.analysis.disagreement import disagree
-from skytally.card import CARD, write_card
-from skytally.detection.models import list_models
+from skytally.catalog.card import CARD, write_card
+from skytally.catalog.models import list_models
 from skytally.gui.dialogs.improve import STEPS
 from skytally.training.labels import read_labels
 from synthetic import paint, record, save

@@ -7,12 +7,12 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats
-from skytally.geometry.tiling import Rect, enclosing
-from skytally.raster.placement import Placement
+from skytally.geo.boxes import Floats
+from skytally.geo.georeference import Placement
+from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.scene import Scene
-from skytally.raster.vectors import far_if_unplaced
 from skytally.raster.warp import straightening
+from skytally.vector.vectors import far_if_unplaced
 
 PATCH = 384
 PATCHES_PER_SIDE = 4

@@ -13,17 +13,17 @@ import numpy as np
 import shapely
 from msgspec.structs import replace
 
+from skytally._util.words import listing, plural
 from skytally.analysis import sampling
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Floats, Indices
-from skytally.geometry.overlap import one_to_one, twins
-from skytally.geometry.regions import areas_within, holds, union, without_slivers
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geo.boxes import Flags, Floats, Indices
+from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.regions import areas_within, holds, union, without_slivers
+from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.project.ledger import Change
 from skytally.project.objects import REJECTED, Status
 from skytally.project.project import Project
 from skytally.project.records import AuditedGround, AuditPlan, DrawnCell
-from skytally.words import listing, plural
 
 ADVISED_CELLS = 30
 FEWEST_CELLS = 8

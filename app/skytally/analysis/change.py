@@ -12,13 +12,13 @@ from msgspec import structs
 from skytally.analysis.alignment import USUAL_OFFSET_M, Alignment, measure_offset
 from skytally.analysis.matching import Date, match, read_date
 from skytally.errors import SkytallyError
-from skytally.export.formats import Export, find_format
-from skytally.export.sheet import Sheet, Texts
-from skytally.geometry.boxes import Indices
+from skytally.geo.boxes import Indices
 from skytally.project.ledger import Change
 from skytally.project.project import Project
 from skytally.project.records import Pairing, RecordChanges, Run
 from skytally.project.scene_link import relative_path
+from skytally.vector.feature_table import Sheet, Texts
+from skytally.vector.formats import Export, find_format
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from skytally.export.sheet import Texts
-from skytally.geometry.boxes import Floats, Indices
-from skytally.geometry.overlap import one_to_one, twins
-from skytally.geometry.regions import holds
+from skytally.geo.boxes import Floats, Indices
+from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.regions import holds
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
+from skytally.vector.feature_table import Texts
 
 BOTH, OTHER_CLASS, ONLY_HERE, ONLY_THERE = range(4)
 

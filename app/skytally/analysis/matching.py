@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skytally.export.sheet import Texts
-from skytally.geometry.boxes import Flags, Floats, Indices, areas, to_boxes
-from skytally.geometry.overlap import near_pairs, one_to_one, shared_areas
+from skytally.geo.boxes import Flags, Floats, Indices, areas, to_boxes
+from skytally.geo.overlap import near_pairs, one_to_one, shared_areas
 from skytally.project.project import Project
+from skytally.vector.feature_table import Texts
 
 NEARLY = 0.4  # of the threshold: a candidate that scores this much is the object, seen poorly
 SLACK_M = 1.3  # what is left of the offset; well under the 2.4 m between parked cars

@@ -11,16 +11,14 @@ import cv2
 import jinja2
 import numpy as np
 
+from skytally._util.files import written_aside
+from skytally._util.folders import RESOURCES
 from skytally.analysis.audit import HEADINGS, Audit
 from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date
 from skytally.analysis.zones import count_in_zones
 from skytally.errors import SkytallyError
-from skytally.export.picture import draw_overview
-from skytally.export.sheet import Sheet
-from skytally.files import written_aside
-from skytally.folders import RESOURCES
-from skytally.geometry.boxes import Floats
-from skytally.geometry.regions import union
+from skytally.geo.boxes import Floats
+from skytally.geo.regions import union
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
 from skytally.project.records import Zone
@@ -28,6 +26,8 @@ from skytally.project.scene_link import scene_name
 from skytally.raster.chips import cut_chip
 from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
+from skytally.vector.feature_table import Sheet
+from skytally.vector.picture import draw_overview
 
 CHIP, CHIPS_PER_CLASS, MOST_CHANGES, MOST_NOTES = 120, 8, 24, 200
 MOST_ZONE_COLUMNS = 12

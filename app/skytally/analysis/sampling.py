@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytally.geometry.boxes import Floats, Indices
+from skytally.geo.boxes import Floats, Indices
 
 LEAST_PER_STRATUM = 2
 _Z = 1.96

@@ -12,14 +12,14 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.export.sheet import Sheet
-from skytally.geometry.boxes import Floats, Indices
-from skytally.geometry.regions import NUDGE, areas_within, union
+from skytally.geo.boxes import Floats, Indices
+from skytally.geo.georeference import Placement
+from skytally.geo.regions import NUDGE, areas_within, union
 from skytally.project.coverage import Coverage
 from skytally.project.importing import field_names, field_texts
 from skytally.project.records import Zone
-from skytally.raster.placement import Placement
-from skytally.raster.vectors import read_in_pixels, require_shapes
+from skytally.vector.feature_table import Sheet
+from skytally.vector.vectors import read_in_pixels, require_shapes
 
 LENGTHS_M = (6.0, 12.0, 25.0, 50.0, 100.0)
 OUTSIDE, EVERYWHERE = "(no zone)", "(whole scene)"

@@ -8,11 +8,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
+from skytally._util.files import check_not_input
+from skytally._util.offline import seal_process
 from skytally.cli.arguments import parse
 from skytally.cli.output import say
 from skytally.errors import SkytallyError
-from skytally.files import check_not_input
-from skytally.offline import seal_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,7 +41,7 @@ def _prepare(arguments: Namespace) -> None:
     """What several commands share."""
     options = vars(arguments)
     if "ballpark" in options:
-        from skytally.raster.crs import allow_ballpark
+        from skytally.geo.crs import allow_ballpark
 
         allow_ballpark(arguments.ballpark)
     if "output" in options and arguments.output:

@@ -10,7 +10,7 @@ from skytally.training.needs import USUAL_MINUTES
 class _Parser(ArgumentParser):
     def format_help(self) -> str:
         if self.get_default("lists_formats"):
-            from skytally.export.formats import FORMATS  # only now, since it loads GDAL
+            from skytally.vector.formats import FORMATS  # only now, since it loads GDAL
 
             listed = (f"{entry.name} ({', '.join(entry.suffixes)})" for entry in FORMATS)
             self.epilog = f"Formats: {', '.join(listed)}."

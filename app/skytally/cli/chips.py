@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
+from skytally._util.words import plural, tally
 from skytally.project.project import Project
-from skytally.teaching.chips import export_chips
-from skytally.words import plural, tally
+from skytally.workflows.finetune.chips import export_chips
 
 
 def run(arguments: Namespace) -> int:

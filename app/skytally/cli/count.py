@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
+from skytally._util.files import check_replaceable, written_aside
+from skytally._util.words import plural, tally
 from skytally.analysis.zones import COLUMNS, LENGTHS_M
-from skytally.answers import zone_counts
 from skytally.cli.output import require_suffix, say
-from skytally.export.spreadsheet import write_table
-from skytally.files import check_replaceable, written_aside
 from skytally.project.project import Project
-from skytally.words import plural, tally
+from skytally.vector.spreadsheet import write_table
+from skytally.workflows.count import zone_counts
 
 
 def run(arguments: Namespace) -> int:

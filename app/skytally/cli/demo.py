@@ -4,9 +4,9 @@ from argparse import Namespace
 from itertools import count
 from pathlib import Path
 
+from skytally._util.folders import SAMPLE
+from skytally._util.words import tally
 from skytally.cli.window import has_display, show_window
-from skytally.folders import SAMPLE
-from skytally.words import tally
 
 
 def run(_: Namespace) -> int:
@@ -14,11 +14,11 @@ def run(_: Namespace) -> int:
 
 
 def _write_files() -> int:
-    from skytally.api import Search
-    from skytally.detection.models import DEFAULT_MODEL, find_model
-    from skytally.export.picture import write_picture
+    from skytally.catalog.models import DEFAULT_MODEL, find_model
     from skytally.project.project import Project
     from skytally.raster.scene import Scene
+    from skytally.vector.picture import write_picture
+    from skytally.workflows.detect import Search
 
     stems = (f"skytally-demo{f'-{n}' * (n > 1)}" for n in count(1))
     stem = next(stem for stem in stems if not any(Path().glob(f"{stem}.*")))

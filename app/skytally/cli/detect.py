@@ -7,16 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from skytally.api import Search, with_progress_bar
-from skytally.batch import Batch, find_scenes, name_outputs
+from skytally._util.files import make_folder
+from skytally._util.words import tally
+from skytally.catalog.models import find_model
 from skytally.cli.output import is_folder, say
-from skytally.detection.models import find_model
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.files import make_folder
 from skytally.raster.scene import SceneOptions
-from skytally.words import tally
+from skytally.workflows.batch import Batch, find_scenes, name_outputs
+from skytally.workflows.detect import Search, with_progress_bar
 
 
 def run(arguments: Namespace) -> int:

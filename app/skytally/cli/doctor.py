@@ -30,10 +30,10 @@ def run(_: Namespace) -> int:
         )
 
     # Only now, since wheels that clash may not import.
-    from skytally.detection.devices import has_nvidia_card, load_runtime
-    from skytally.detection.models import list_models
-    from skytally.detection.runtime import usable_cores
-    from skytally.detection.session import offered_accelerators
+    from skytally._util.onnx_session import offered_accelerators
+    from skytally.catalog.models import list_models
+    from skytally.inference.devices import has_nvidia_card, load_runtime
+    from skytally.inference.runtime import usable_cores
 
     print(f"CPU: {usable_cores()} cores")
     print(f"NVIDIA driver: {'found' if has_nvidia_card() else 'not found'}")

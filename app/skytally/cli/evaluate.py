@@ -8,13 +8,13 @@ from statistics import fmean
 
 from tqdm import tqdm
 
+from skytally._util.files import check_replaceable
+from skytally._util.words import plural
+from skytally.catalog.models import find_model
 from skytally.cli.output import require_suffix, say
-from skytally.detection.models import find_model
-from skytally.evaluation import evaluate
-from skytally.files import check_replaceable
 from skytally.training.metrics import SIZES, ClassScore, mean_ap
 from skytally.training.plots import write_curves
-from skytally.words import plural
+from skytally.workflows.evaluate import evaluate
 
 COLUMNS = ("AP50", "AP75", "AP50:95", *SIZES, "best F1", "at")
 

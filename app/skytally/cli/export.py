@@ -4,12 +4,12 @@ from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
-from skytally.api import spell_out
+from skytally._util.words import tally
 from skytally.cli.output import plan_export, say
 from skytally.errors import SkytallyError
 from skytally.project.project import Project
 from skytally.project.scene_link import locate, scene_name
-from skytally.words import tally
+from skytally.workflows.detect import spell_out
 
 
 def run(arguments: Namespace) -> int:

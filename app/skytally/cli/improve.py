@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 from tqdm import tqdm
 
+from skytally.catalog.models import find_model
 from skytally.cli.output import say
-from skytally.detection.models import find_model
 from skytally.errors import SkytallyError
 from skytally.project.project import Project
 from skytally.training.needs import require_torch, training_device
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
         raise SkytallyError(f"{model.card.id} is only an ONNX graph. Choose a bundled model.")
     if not 0 < arguments.minutes <= LONGEST_MINUTES:
         raise SkytallyError(f"The time must be above 0, and at most {LONGEST_MINUTES} minutes.")
-    from skytally.teaching.improve import improve
+    from skytally.workflows.finetune.improve import improve
 
     with ExitStack() as stack:
         paths = dict.fromkeys(path.resolve() for path in arguments.projects)

@@ -5,8 +5,8 @@ from argparse import Namespace
 
 import msgspec
 
+from skytally.catalog.models import list_models
 from skytally.cli.output import say
-from skytally.detection.models import list_models
 
 
 def run(arguments: Namespace) -> int:

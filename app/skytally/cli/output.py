@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from skytally._util.files import make_folder
 from skytally.errors import SkytallyError
-from skytally.files import make_folder
 
 if TYPE_CHECKING:
-    from skytally.export.formats import Export
+    from skytally.vector.formats import Export
 
 
 def say(remark: str) -> None:
@@ -28,7 +28,7 @@ def require_suffix(output: Path, *suffixes: str) -> Path:
 
 def plan_export(arguments: Namespace, stem: str) -> "Export":
     """`stem` names the file if OUT is a folder."""
-    from skytally.export.formats import Export, find_format
+    from skytally.vector.formats import Export, find_format
 
     target = arguments.output
     if target.suffix.lower() == ".skytally":

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from skytally.answers import report
 from skytally.cli.output import require_suffix
+from skytally.workflows.report import report
 
 
 def run(arguments: Namespace) -> int:

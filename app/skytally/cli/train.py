@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from skytally.files import make_folder
+from skytally._util.files import make_folder
 from skytally.training.metrics import mean_ap
 from skytally.training.needs import require_torch, training_device
 from skytally.training.recipe import read_recipe

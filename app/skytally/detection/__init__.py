@@ -1,1 +1,1 @@
-"""Models, the devices that run them, and the pipeline that takes them over a scene."""
+"""The pipeline that takes a model over imagery, tile by tile."""

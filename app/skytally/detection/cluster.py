@@ -8,15 +8,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skytally.detection.devices import load_runtime
-from skytally.detection.models import Model, find_model
+from skytally._util.onnx_session import first_line
+from skytally.catalog.models import Model, find_model
 from skytally.detection.passes import Job, Passes
 from skytally.detection.pipeline import Pipeline
-from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
-from skytally.detection.session import first_line
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
+from skytally.inference.devices import load_runtime
+from skytally.inference.runtime import Runtime
 from skytally.raster.scene import Scene, SceneOptions
 
 if TYPE_CHECKING:

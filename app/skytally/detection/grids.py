@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skytally.geometry.boxes import Floats, envelopes
-from skytally.geometry.tiling import STRIDE, Rect, cores, enclosing, padded_to
+from skytally.geo.boxes import Floats, envelopes
+from skytally.geo.tiling import STRIDE, Rect, cores, enclosing, padded_to
 from skytally.raster.scene import Patch, Scene
 from skytally.raster.warp import straightening
 

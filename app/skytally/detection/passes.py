@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from skytally.card import Card
+from skytally.catalog.card import Card
 from skytally.detection.grids import COARSE_FACTOR, CoarseGrid, grid_for
-from skytally.detection.runtime import Runtime
 from skytally.detection.scale import Scale
 from skytally.detection.survey import survey
 from skytally.detection.tile_result import TileResult
 from skytally.detection.tile_search import TileSearch
-from skytally.detection.views import THOROUGH, TWO_SCALES, FusingRuntime
+from skytally.detection.tta import THOROUGH, TWO_SCALES, FusingRuntime
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import envelopes
-from skytally.geometry.tiling import Rect, enclosing
+from skytally.geo.boxes import envelopes
+from skytally.geo.tiling import Rect, enclosing
+from skytally.inference.runtime import Runtime
 from skytally.raster.scene import Scene
 
 # The fine pass sees anything shorter than this many coarse pixels better.

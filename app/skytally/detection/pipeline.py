@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import shapely
 
-from skytally.detection.devices import load_runtime
-from skytally.detection.models import Model
+from skytally.catalog.models import Model
 from skytally.detection.passes import Job, Passes
-from skytally.detection.runtime import Runtime
 from skytally.detection.scale import choose_scale
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
+from skytally.inference.devices import load_runtime
+from skytally.inference.runtime import Runtime
 from skytally.raster.scene import Scene, no_valid_pixels
 
 FLOOR = 0.05

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skytally.card import Card
+from skytally.catalog.card import Card
 from skytally.detection.grids import COARSE_FACTOR
-from skytally.detection.views import THOROUGH
+from skytally.detection.tta import THOROUGH
 from skytally.errors import SkytallyError, TooCoarse
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.raster.scene import Scene
 
 MAX_ENLARGEMENT = 3.9

@@ -4,8 +4,8 @@ import numpy as np
 import shapely
 
 from skytally.detection.grids import Grid
-from skytally.geometry.masks import outline
-from skytally.geometry.tiling import Rect
+from skytally.geo.masks import outline
+from skytally.geo.tiling import Rect
 from skytally.raster.scene import Patch, Scene
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import shapely
 
-from skytally.detection.detections import Detections
+from skytally.inference.detections import Detections
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from skytally.card import Card
-from skytally.detection.detections import Detections
+from skytally.catalog.card import Card
 from skytally.detection.grids import Grid
-from skytally.detection.runtime import Runtime
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, areas, envelopes, to_boxes
-from skytally.geometry.overlap import shared_areas
-from skytally.geometry.tiling import STRIDE, Rect, cores, enclosing, padded_to
+from skytally.geo.boxes import Flags, areas, envelopes, to_boxes
+from skytally.geo.overlap import shared_areas
+from skytally.geo.tiling import STRIDE, Rect, cores, enclosing, padded_to
+from skytally.inference.detections import Detections
+from skytally.inference.runtime import Runtime
 from skytally.raster.scene import Patch
 
 # Two tiles never place a centre quite alike, so both claim the strip along their seam.

@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from skytally._util.files import check_not_input, written_aside
+from skytally._util.words import tally
 from skytally.analysis.change import Comparison
 from skytally.analysis.report import Report
 from skytally.analysis.zones import COLUMNS, read_zones
-from skytally.detection.models import Model, add_model, find_model
+from skytally.catalog.models import Model, add_model, find_model
 from skytally.errors import SkytallyError
-from skytally.export.formats import Export
-from skytally.export.sheet import Sheet
-from skytally.export.spreadsheet import write_table
-from skytally.files import check_not_input, written_aside
+from skytally.geo.crs import BallparkShift, allow_ballpark, is_ballpark_allowed
 from skytally.gui.dialogs.export import ExportDialog
 from skytally.gui.dialogs.questions import (
     ask_about_absent,
@@ -35,11 +34,12 @@ from skytally.project.import_merge import plan_import
 from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
-from skytally.raster import vector_files, vectors
-from skytally.raster.crs import BallparkShift, allow_ballpark, is_ballpark_allowed
 from skytally.raster.sources import local_sources
-from skytally.teaching.chips import export_chips
-from skytally.words import tally
+from skytally.vector import vector_files, vectors
+from skytally.vector.feature_table import Sheet
+from skytally.vector.formats import Export
+from skytally.vector.spreadsheet import write_table
+from skytally.workflows.finetune.chips import export_chips
 
 if TYPE_CHECKING:
     from skytally.gui.workspace import Workspace

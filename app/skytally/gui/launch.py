@@ -9,8 +9,8 @@ from types import TracebackType
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from skytally._util.folders import RESOURCES
 from skytally.errors import SkytallyError
-from skytally.folders import RESOURCES
 from skytally.gui.window import MainWindow
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
+from skytally.geo.georeference import WrongCrs
 from skytally.gui.background import Worker
 from skytally.gui.dialogs.questions import ask_for_file, ask_for_text
 from skytally.gui.widgets import confirm, describe
@@ -15,7 +16,6 @@ from skytally.project.project import Project
 from skytally.project.scene_link import SceneChanged, SceneMissing, scene_name
 from skytally.project.store import SUFFIX
 from skytally.raster.dataset import SUFFIXES
-from skytally.raster.placement import WrongCrs
 from skytally.raster.scene import Scene, SceneOptions
 
 

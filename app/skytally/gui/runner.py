@@ -6,13 +6,13 @@ from queue import SimpleQueue
 import shapely
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from skytally.detection.devices import Choice, load_runtime
-from skytally.detection.models import Model
+from skytally.catalog.models import Model
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.session import Session
+from skytally.inference.devices import Choice, load_runtime
 from skytally.project.merge import RunRecorder
 
 BATCH_MS = 150

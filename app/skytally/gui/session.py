@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Indices
+from skytally.geo.boxes import Flags, Indices
 from skytally.gui.background import Worker
 from skytally.project.objects import REJECTED, Objects
 from skytally.project.project import Project

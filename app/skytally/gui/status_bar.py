@@ -2,11 +2,11 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
+from skytally.geo.georeference import Placement, parse_crs
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.runner import Runner
 from skytally.gui.widgets import plain_label
-from skytally.raster.placement import Placement, parse_crs
 
 
 def position_text(placement: Placement, pixel: Floats) -> str:

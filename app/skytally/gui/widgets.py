@@ -7,9 +7,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QMessageBox, QWidget
 
-from skytally.detection.devices import DEVICES
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
+from skytally.inference.devices import DEVICES
 from skytally.raster.scene import Bounds
 from skytally.raster.stretch import Bytes
 

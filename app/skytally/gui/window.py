@@ -8,7 +8,7 @@ from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QVBoxLayout, QWidget
 
-from skytally.folders import SAMPLE, user_folder
+from skytally._util.folders import SAMPLE, user_folder
 from skytally.gui.dialogs.improve import ImproveDialog
 from skytally.gui.dialogs.questions import ask_for_file
 from skytally.gui.dialogs.queue import QueueDialog
@@ -22,8 +22,9 @@ from skytally.gui.workspace import Workspace
 from skytally.project.drafts import discard_draft, is_draft
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
-from skytally.raster import dataset, vector_files
+from skytally.raster import dataset
 from skytally.raster.scene import Scene
+from skytally.vector import vector_files
 
 RECENT_COUNT = 10
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from skytally.card import Card, Size
+from skytally.catalog.card import Card, Size
 from skytally.errors import SkytallyError
 from skytally.nets.amdssd import Amdssd
 from skytally.nets.cbca_yolo import CbcaYolo

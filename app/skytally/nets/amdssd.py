@@ -24,7 +24,7 @@ from torch.nn.functional import (
     smooth_l1_loss,
 )
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets import resnet, ssd_anchors
 from skytally.nets.blocks import ConvNorm, Output, stage_outputs
 from skytally.nets.pyramid import AnchorMatches, PyramidDetector, focal_loss, focal_scores

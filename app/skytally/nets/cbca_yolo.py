@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets.anchors import KICD_CLUSTERS, cluster_sizes, spread_out
 from skytally.nets.attention import ChannelAttention
 from skytally.nets.blocks import stage_outputs

@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.errors import SkytallyError
 from skytally.nets.targets import Targets
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets.blocks import stage_outputs
 from skytally.nets.dynamic_head import DynamicBlock
 from skytally.nets.matches import cheapest

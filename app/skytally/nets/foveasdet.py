@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets import resnet
 from skytally.nets.blocks import RARE, ConvNorm, Output, stage_outputs
 from skytally.nets.matches import cheapest

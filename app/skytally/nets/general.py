@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d, pixel_shuffle
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets.blocks import RARE, ConvNorm, Output
 from skytally.nets.box_code import CODE_SIZE, decode_boxes
 from skytally.nets.centre_loss import centre_losses

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, leaky_relu
 
-from skytally.card import Size
+from skytally.catalog.card import Size
 from skytally.nets.attention import cbam
 from skytally.nets.blocks import ConvNorm, PyramidPool, Residual, stage_outputs
 from skytally.nets.mish import mish

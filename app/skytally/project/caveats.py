@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import shapely
 
-from skytally.geometry.regions import polygons
-from skytally.geometry.tiling import Rect
+from skytally._util.words import listing
+from skytally.geo.regions import polygons
+from skytally.geo.tiling import Rect
 from skytally.project.coverage import Coverage
 from skytally.project.records import Run
-from skytally.words import listing
 
 _NOTICEABLE = 0.001
 

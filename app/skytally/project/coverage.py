@@ -9,8 +9,8 @@ from functools import cached_property
 
 import shapely
 
-from skytally.geometry.regions import union, without_slivers
-from skytally.geometry.tiling import Rect
+from skytally.geo.regions import union, without_slivers
+from skytally.geo.tiling import Rect
 from skytally.project.records import NOWHERE, Check, Run
 
 

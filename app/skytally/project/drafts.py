@@ -4,10 +4,10 @@ import secrets
 import shutil
 from pathlib import Path
 
+from skytally._util.files import make_folder
+from skytally._util.folders import user_folder
 from skytally.errors import SkytallyError
-from skytally.files import make_folder
-from skytally.folders import user_folder
-from skytally.project.claim import check_unclaimed
+from skytally.project.lock import check_unclaimed
 from skytally.project.store import SUFFIX
 
 

@@ -9,8 +9,8 @@ import shapely
 from numpy.typing import ArrayLike
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
-from skytally.geometry.regions import holds, polygons, union
+from skytally.geo.boxes import Floats, Indices, areas, fit_boxes, to_boxes, to_corners
+from skytally.geo.regions import holds, polygons, union
 from skytally.project.import_merge import Import, plan_import
 from skytally.project.importing import read_boxes
 from skytally.project.ledger import Change

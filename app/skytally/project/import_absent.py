@@ -4,12 +4,12 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.export.baseline import checksums
-from skytally.geometry.boxes import Flags, Indices, to_boxes
+from skytally.geo.boxes import Flags, Indices, to_boxes
 from skytally.project.import_diff import Diff, current_baselines
 from skytally.project.importing import Boxes
 from skytally.project.objects import Status
 from skytally.project.reading import Reading
+from skytally.vector.baseline import checksums
 
 ANSWERS = ("reject", "keep", "inside")
 _MOST_DELETED = 0.25  # of an export; with more than this absent, it is likelier a subset

@@ -6,14 +6,14 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.export import baseline
-from skytally.export.baseline import STATUSES, Baselines, text_checksums
-from skytally.export.layers import SHAPEFILE_TEXT_BYTES
-from skytally.geometry.boxes import Flags, Floats, Indices, areas, to_boxes
-from skytally.geometry.overlap import SAME_OBJECT_IOU, ious
+from skytally.geo.boxes import Flags, Floats, Indices, areas, to_boxes
+from skytally.geo.overlap import SAME_OBJECT_IOU, ious
 from skytally.project.importing import Boxes
 from skytally.project.objects import STATUS_NAMES, Status
 from skytally.project.reading import Reading
+from skytally.vector import baseline
+from skytally.vector.baseline import STATUSES, Baselines, text_checksums
+from skytally.vector.layers import SHAPEFILE_TEXT_BYTES
 
 DETECTED, ACCEPTED, EDITED, ADDED, REJECTED = range(len(STATUSES))
 NO_STATUS = -1

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skytally.export.baseline import text_checksums
-from skytally.geometry.boxes import Flags, Indices, envelopes
-from skytally.geometry.overlap import one_to_one, twins
+from skytally.geo.boxes import Flags, Indices, envelopes
+from skytally.geo.overlap import one_to_one, twins
 from skytally.project.import_absent import deleted_ids
 from skytally.project.import_diff import (
     ACCEPTED,
@@ -22,7 +21,8 @@ from skytally.project.ledger import Change
 from skytally.project.objects import ROW, Objects, Rows, Status
 from skytally.project.reading import Reading
 from skytally.project.records import RecordChanges, Run
-from skytally.raster.vector_files import MAX_FEATURES
+from skytally.vector.baseline import text_checksums
+from skytally.vector.vector_files import MAX_FEATURES
 
 # By the status in the file. The last is for none.
 _STATUSES = np.array(

@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 
 from skytally.errors import SkytallyError
-from skytally.export import baseline
-from skytally.export.baseline import Baselines
-from skytally.geometry.boxes import Flags, Floats, fit_boxes
-from skytally.raster.crs import LONLAT, parse_crs
-from skytally.raster.placement import Placement
-from skytally.raster.vector_files import read_vectors
-from skytally.raster.vectors import in_pixels, map_crs
+from skytally.geo.boxes import Flags, Floats, fit_boxes
+from skytally.geo.crs import LONLAT, parse_crs
+from skytally.geo.georeference import Placement
+from skytally.vector import baseline
+from skytally.vector.baseline import Baselines
+from skytally.vector.vector_files import read_vectors
+from skytally.vector.vectors import in_pixels, map_crs
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Indices
-from skytally.project.claim import check_unclaimed, claim
+from skytally.geo.boxes import Indices
+from skytally.project.lock import check_unclaimed, claim
 from skytally.project.objects import ROW, Objects, Rows
 from skytally.project.records import RecordChanges, Records, Run
 from skytally.project.store import Store

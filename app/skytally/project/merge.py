@@ -10,12 +10,12 @@ import numpy as np
 import shapely
 from msgspec.structs import replace
 
-from skytally.detection.detections import Detections
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
-from skytally.geometry.boxes import Flags, Indices
-from skytally.geometry.overlap import one_to_one, suppress_duplicates, twins
-from skytally.geometry.regions import holds, union
+from skytally.geo.boxes import Flags, Indices
+from skytally.geo.overlap import one_to_one, suppress_duplicates, twins
+from skytally.geo.regions import holds, union
+from skytally.inference.detections import Detections
 from skytally.project.ledger import MAX_CLASSES, Change, Ledger
 from skytally.project.objects import REJECTED, ROW, Objects, Status
 from skytally.project.reading import Reading

@@ -12,7 +12,7 @@ import shapely
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from skytally.geometry.regions import union
+from skytally.geo.regions import union
 from skytally.project.ledger import Change, Ledger
 from skytally.project.objects import Status
 from skytally.project.reading import Reading

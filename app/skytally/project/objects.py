@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.geometry.boxes import Flags, Floats, Indices, envelopes
-from skytally.geometry.masks import touched_cells
-from skytally.geometry.overlap import twins
+from skytally.geo.boxes import Flags, Floats, Indices, envelopes
+from skytally.geo.masks import touched_cells
+from skytally.geo.overlap import twins
 
 Rows = NDArray[Any]
 

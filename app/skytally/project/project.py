@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.export.formats import Export, find_format
 from skytally.project import migration, scene_link
-from skytally.project.claim import claim as take_claim
 from skytally.project.editing import Editing
 from skytally.project.ledger import Change, Ledger
+from skytally.project.lock import claim as take_claim
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import Objects
 from skytally.project.records import SECTIONS, Records
 from skytally.project.store import FORMAT, Store
 from skytally.raster.scene import Scene, SceneOptions
+from skytally.vector.formats import Export, find_format
 
 TILES_PER_COMMIT = 64  # by count and not by time, so that ids do not depend on the machine
 Watcher = Callable[[Pipeline], Iterable[TileResult]]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import shapely
 
-from skytally.export.sheet import Sheet
-from skytally.geometry.boxes import Flags, Floats, Indices
+from skytally.geo.boxes import Flags, Floats, Indices
+from skytally.geo.georeference import Placement
 from skytally.project.caveats import list_caveats
 from skytally.project.coverage import Coverage
 from skytally.project.ledger import Ledger
@@ -17,7 +17,7 @@ from skytally.project.objects import REJECTED, STATUS_NAMES, Status
 from skytally.project.records import Check, Run, SceneRecord, Zone
 from skytally.project.scene_link import scene_name
 from skytally.project.sweep import sweep_order
-from skytally.raster.placement import Placement
+from skytally.vector.feature_table import Sheet
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import shapely
 from msgspec import Meta, Struct
 
-from skytally.raster.placement import Placement
+from skytally.geo.georeference import Placement
 from skytally.raster.scene import SceneOptions
 
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -11,9 +11,9 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from skytally._util.files import written_aside
 from skytally.errors import SkytallyError
-from skytally.files import written_aside
-from skytally.geometry.boxes import Indices
+from skytally.geo.boxes import Indices
 from skytally.project.objects import ROW, Rows, Status
 from skytally.project.records import NOWHERE, RecordChanges, Records, check_outlines
 

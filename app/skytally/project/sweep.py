@@ -3,9 +3,9 @@
 import numpy as np
 import shapely
 
-from skytally.geometry.boxes import Indices
-from skytally.geometry.regions import prepared
-from skytally.geometry.tiling import Rect, cores
+from skytally.geo.boxes import Indices
+from skytally.geo.regions import prepared
+from skytally.geo.tiling import Rect, cores
 from skytally.project.records import SceneRecord
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.geometry.boxes import Flags
+from skytally.geo.boxes import Flags
 from skytally.raster.stretch import Values
 
 Plane = NDArray[np.float32]

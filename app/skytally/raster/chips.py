@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from skytally.geometry.boxes import Floats, to_boxes, to_corners
-from skytally.geometry.tiling import enclosing
+from skytally.geo.boxes import Floats, to_boxes, to_corners
+from skytally.geo.tiling import enclosing
 from skytally.raster.scene import Patch, Scene
 from skytally.raster.stretch import Bytes, Stretch
 from skytally.raster.warp import straightening

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skytally.geometry.boxes import Flags
+from skytally.geo.boxes import Flags
 from skytally.raster.cells import Cells, Region, grown, opened, regions, shrunk, square
 from skytally.raster.levels import SMOOTH, Levels
 

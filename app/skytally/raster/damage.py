@@ -12,7 +12,7 @@ from pathlib import Path
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 
-from skytally.geometry.tiling import Rect
+from skytally.geo.tiling import Rect
 
 # libtiff only warns of these, and fills the rest of the block with noise or grey.
 _CORRUPT = re.compile(r"JPEGLib:(Corrupt|Premature).*|PackBitsDecode:.*")

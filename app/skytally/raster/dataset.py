@@ -13,9 +13,9 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
+from skytally._util.offline import RASTER_OPTIONS, no_exemptions
 from skytally.errors import SkytallyError
-from skytally.geometry.tiling import Rect
-from skytally.offline import RASTER_OPTIONS, no_exemptions
+from skytally.geo.tiling import Rect
 from skytally.raster.damage import ZeroedBlocks, first_bad_block, strict_decoding
 from skytally.raster.sources import local_sources
 

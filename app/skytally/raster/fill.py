@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skytally.geometry.boxes import Flags
+from skytally.geo.boxes import Flags
 from skytally.raster.cells import Cells, Region, grown, regions, shrunk
 from skytally.raster.levels import WHITISH, Levels
 

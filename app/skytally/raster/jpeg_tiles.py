@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from rasterio.io import DatasetReader
 
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.raster.damage import block_place
 from skytally.raster.dataset import window_of
 from skytally.raster.stretch import Bytes

@@ -10,9 +10,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 import shapely
 
-from skytally.geometry.boxes import Flags, Floats
-from skytally.geometry.masks import polygons
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geo.boxes import Flags, Floats
+from skytally.geo.masks import polygons
+from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.raster.cells import Cells, measure, shrunk
 from skytally.raster.cloud import find_cloud
 from skytally.raster.fill import find_fill

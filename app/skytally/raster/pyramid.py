@@ -14,9 +14,9 @@ from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from skytally._util.files import make_folder, written_aside
+from skytally._util.folders import cache_folder
 from skytally.errors import SkytallyError
-from skytally.files import make_folder, written_aside
-from skytally.folders import cache_folder
 from skytally.raster.scene import Bounds, Patch, Scene
 from skytally.raster.sources import local_sources
 

@@ -12,14 +12,14 @@ from rasterio.enums import ColorInterp, Resampling
 from rasterio.io import DatasetReader
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags
-from skytally.geometry.tiling import Rect, enclosing
+from skytally.geo.boxes import Flags
+from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.bands import choose_bands
 from skytally.raster.damage import ZeroedBlocks
 from skytally.raster.dataset import Handles, window_of
+from skytally.raster.georeferencing import read_placement
 from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.obscured import Obscured
-from skytally.raster.placement import read_placement
 from skytally.raster.stretch import RUN, Bytes, Stretch, Values, fit_stretch
 from skytally.raster.validity import find_validity
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 
 Values = NDArray[Any]
 Bytes = NDArray[np.uint8]

@@ -9,7 +9,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from skytally.geometry.boxes import Flags, Floats
+from skytally.geo.boxes import Flags, Floats
 from skytally.raster.stretch import Values
 
 _PROBE = 64

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skytally.geometry.boxes import Floats
-from skytally.geometry.tiling import Rect
+from skytally.geo.boxes import Floats
+from skytally.geo.tiling import Rect
 
 
 def straightening(

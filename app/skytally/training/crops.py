@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Floats, Indices, areas, to_boxes, to_corners
-from skytally.geometry.overlap import shared_areas
-from skytally.geometry.tiling import Rect, cores
+from skytally.geo.boxes import Floats, Indices, areas, to_boxes, to_corners
+from skytally.geo.overlap import shared_areas
+from skytally.geo.tiling import Rect, cores
 from skytally.nets.targets import Targets, joined
 from skytally.training.paste import Cutouts
 from skytally.training.photometry import Pixels, imitate_another_sensor, recoloured

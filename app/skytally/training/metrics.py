@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from skytally.card import Match
-from skytally.geometry.boxes import Flags, Floats
+from skytally.catalog.card import Match
+from skytally.geo.boxes import Flags, Floats
 from skytally.training.labels import ANY_CLASS, LabelledImage
 
 OVERLAPS = np.linspace(0.5, 0.95, 10)

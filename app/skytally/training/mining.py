@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from skytally.files import written_aside
-from skytally.geometry.boxes import to_boxes, to_corners
-from skytally.geometry.overlap import twins
+from skytally._util.files import written_aside
+from skytally.geo.boxes import to_boxes, to_corners
+from skytally.geo.overlap import twins
 from skytally.nets.detector import Detector, any_shape
 from skytally.training.pool import Picture, Pool
 from skytally.training.validation import detect

@@ -8,8 +8,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from skytally.geometry.boxes import Floats, Indices, to_corners
-from skytally.geometry.overlap import near_pairs, shared_areas
+from skytally.geo.boxes import Floats, Indices, to_corners
+from skytally.geo.overlap import near_pairs, shared_areas
 from skytally.training.photometry import Pixels
 from skytally.training.pool import Picture
 

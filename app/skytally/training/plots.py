@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skytally.files import written_aside
+from skytally._util.files import written_aside
 from skytally.training.metrics import ClassScore, Curve, Tally
 
 SIDE, MARGIN, ACROSS = 220, 56, 4

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Floats, Indices, to_boxes
+from skytally.geo.boxes import Flags, Floats, Indices, to_boxes
 from skytally.training.labels import ANY_CLASS, LabelledImage, are_upright, read_labels
 from skytally.training.labels.images import decode
 from skytally.training.photometry import Pixels

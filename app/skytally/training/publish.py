@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from torch import nn
 
 from skytally import nets
-from skytally.card import CARD, GRAPH, HALF_GRAPH, WEIGHTS, Card, ClassCard, write_card
-from skytally.files import make_folder, written_aside
+from skytally._util.files import make_folder, written_aside
+from skytally.catalog.card import CARD, GRAPH, HALF_GRAPH, WEIGHTS, Card, ClassCard, write_card
 from skytally.training.crops import Batches
 from skytally.training.pool import read_pictures, read_pools
 from skytally.training.quantise import quantise

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from skytally.files import written_aside
+from skytally._util.files import written_aside
 from skytally.training.crops import Batches
 
 CALIBRATION_BATCHES = 8

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from skytally.card import Enlargement, Match, Size, Tile
+from skytally.catalog.card import Enlargement, Match, Size, Tile
 from skytally.errors import SkytallyError
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]

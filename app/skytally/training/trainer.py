@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from skytally.files import written_aside
+from skytally._util.files import written_aside
 from skytally.nets.detector import Detector
 from skytally.training.crops import Batch
 from skytally.training.optimiser import Optimiser

@@ -11,8 +11,8 @@ import torch
 from torch import nn
 from torch.nn.functional import pad
 
-from skytally.geometry.boxes import Floats, Indices, to_corners
-from skytally.geometry.overlap import suppress_duplicates
+from skytally.geo.boxes import Floats, Indices, to_corners
+from skytally.geo.overlap import suppress_duplicates
 from skytally.nets.detector import any_shape
 from skytally.training.labels import ANY_CLASS, LabelledImage
 from skytally.training.metrics import ClassScore, Tally

@@ -5,7 +5,7 @@ from pyqtgraph.Qt.internals import PrimitiveArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from skytally.geometry.boxes import Floats, Indices
+from skytally.geo.boxes import Floats, Indices
 from skytally.gui.canvas.density import paint_density
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.session import Session

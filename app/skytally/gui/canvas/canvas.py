@@ -16,7 +16,7 @@ from PySide6.QtGui import (
     QWheelEvent,
 )
 
-from skytally.geometry.boxes import Floats, Indices, envelopes
+from skytally.geo.boxes import Floats, Indices, envelopes
 from skytally.gui.canvas import ground
 from skytally.gui.canvas.boxes import paint_boxes
 from skytally.gui.canvas.imagery import Imagery

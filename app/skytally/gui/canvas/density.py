@@ -5,7 +5,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from skytally.geometry.boxes import Indices
+from skytally.geo.boxes import Indices
 from skytally.gui.canvas.viewport import Viewport
 from skytally.project.objects import Objects
 

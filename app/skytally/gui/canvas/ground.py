@@ -4,7 +4,7 @@ import shapely
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
 
-from skytally.geometry.regions import polygons, without_slivers
+from skytally.geo.regions import polygons, without_slivers
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_polygon

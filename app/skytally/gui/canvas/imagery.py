@@ -10,7 +10,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QObject, QRectF, Signal
 from PySide6.QtGui import QImage, QPainter
 
-from skytally.geometry.tiling import Rect, cores, enclosing
+from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_image, to_rect
 from skytally.raster.chips import to_rgba

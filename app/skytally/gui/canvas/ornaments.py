@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
+from skytally.geo.georeference import Placement
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.widgets import to_polygon
-from skytally.raster.placement import Placement
 
 PLATE, INK = QColor(20, 20, 20, 175), QColor("white")
 LONGEST_BAR = 150

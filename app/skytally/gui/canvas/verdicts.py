@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from skytally.geometry.boxes import Flags, Floats, envelopes
+from skytally.geo.boxes import Flags, Floats, envelopes
 from skytally.gui.canvas.boxes import MOST_FINE_OUTLINES, MOST_OUTLINES, draw_outlines
 from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport

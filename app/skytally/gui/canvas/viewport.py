@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtGui import QTransform
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.raster.scene import Bounds
 
 

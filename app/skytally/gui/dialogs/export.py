@@ -19,11 +19,11 @@ from PySide6.QtWidgets import (
 )
 
 from skytally.errors import AlreadyExists, SkytallyError
-from skytally.export.formats import FORMATS, Export, Format
+from skytally.geo.crs import BallparkShift
 from skytally.gui.dialogs.questions import ask_for_ballpark
 from skytally.gui.session import Session
 from skytally.gui.widgets import Notice, confirm, plain_label
-from skytally.raster.crs import BallparkShift
+from skytally.vector.formats import FORMATS, Export, Format
 
 _SUFFIXES = {suffix: entry for entry in FORMATS for suffix in entry.suffixes}
 

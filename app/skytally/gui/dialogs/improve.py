@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.detection.models import free_id, list_models
+from skytally.catalog.models import free_id, list_models
 from skytally.errors import SkytallyError
 from skytally.gui.dialogs.questions import ask_for_file
 from skytally.gui.widgets import Notice, plain_label

@@ -6,9 +6,9 @@ from pathlib import Path
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
+from skytally.geo.crs import BallparkShift, allow_ballpark
 from skytally.gui.widgets import confirm, describe, message_box
 from skytally.project.import_absent import AbsentBoxes
-from skytally.raster.crs import BallparkShift, allow_ballpark
 
 
 def last_folder(settings: QSettings) -> Path:

@@ -22,14 +22,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.api import Search
-from skytally.batch import PROJECT_FORMAT, Batch, find_scenes, name_outputs
-from skytally.detection.models import find_model, list_models
+from skytally._util.files import make_folder
+from skytally._util.words import plural, tally
+from skytally.catalog.models import find_model, list_models
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.export.formats import FORMATS
-from skytally.files import make_folder
 from skytally.gui.background import Worker
 from skytally.gui.dialogs.questions import last_folder
 from skytally.gui.widgets import (
@@ -40,7 +38,9 @@ from skytally.gui.widgets import (
     thorough_choice,
     without_flags,
 )
-from skytally.words import plural, tally
+from skytally.vector.formats import FORMATS
+from skytally.workflows.batch import PROJECT_FORMAT, Batch, find_scenes, name_outputs
+from skytally.workflows.detect import Search
 
 _FAILED = "Failed. "
 

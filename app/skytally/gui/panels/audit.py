@@ -5,7 +5,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS, STALE, Audit, Estimate
-from skytally.geometry.tiling import Rect
+from skytally.geo.tiling import Rect
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.panels.grid import Grid
 from skytally.gui.widgets import confirm, plain_label

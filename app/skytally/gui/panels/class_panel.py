@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.panels.threshold_slider import BINS, ThresholdSlider
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label, swatch

@@ -14,14 +14,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.geometry.boxes import Indices
+from skytally.geo.boxes import Indices
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
 from skytally.gui.panels.listing import ClassChoice, IdModel, Index, SelectionLink
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
-from skytally.project.doubt import REASONS, Doubts, rank_doubts
 from skytally.project.objects import REJECTED, STATUS_NAMES, Status
+from skytally.project.review_priority import REASONS, Doubts, rank_doubts
 
 MOST_LISTED = 5000  # a sitting's worth; the next come when these are done
 

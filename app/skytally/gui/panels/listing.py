@@ -12,7 +12,7 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import QAbstractItemView, QComboBox
 
-from skytally.geometry.boxes import Indices
+from skytally.geo.boxes import Indices
 from skytally.gui.session import Session
 from skytally.gui.widgets import swatch
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.detection.models import DEFAULT_MODEL, Model, list_models
+from skytally.catalog.models import DEFAULT_MODEL, Model, list_models
 from skytally.detection.pipeline import area_to_search
 from skytally.detection.scale import choose_scale
 from skytally.errors import SkytallyError

@@ -24,7 +24,7 @@ from skytally.analysis.disagreement import (
     Disagreement,
     disagree,
 )
-from skytally.detection.models import find_model, list_models
+from skytally.catalog.models import find_model, list_models
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QColor, QHideEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
-from skytally.geometry.tiling import Rect
+from skytally.geo.tiling import Rect
 from skytally.gui.canvas.canvas import CELL_COLOUR, Canvas
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.widgets import plain_label, to_rect

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.geometry.boxes import Flags, Indices
+from skytally.geo.boxes import Flags, Indices
 from skytally.gui.panels.listing import ClassChoice, IdModel, Index, SelectionLink
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QAbstractSlider
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 
 BINS = 50
 _INSET = 6

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtGui import QColor, QPainter
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
 

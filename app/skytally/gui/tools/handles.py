@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 
 TURN_ARM = 24  # screen pixels beyond the end of the box
 THINNEST = 1.0

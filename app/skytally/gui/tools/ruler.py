@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.canvas.ornaments import paint_tag
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool

@@ -7,7 +7,7 @@ import shapely
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from skytally.geometry.boxes import Floats, areas, to_boxes
+from skytally.geo.boxes import Floats, areas, to_boxes
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.handles import Grip, dragged, handle_places
 from skytally.gui.tools.lasso import LassoTool

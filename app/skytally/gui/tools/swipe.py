@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool
 

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from skytally.geometry.boxes import Floats
+from skytally.geo.boxes import Floats
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.widgets import to_polygon
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import Flags, Floats, areas, envelopes
+from skytally.geo.boxes import Flags, Floats, areas, envelopes
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp"}
 ANY_CLASS = "*"  # the name of ground that is to be ignored for every class

@@ -8,7 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from skytally.errors import SkytallyError
-from skytally.geometry.boxes import to_corners
+from skytally.geo.boxes import to_corners
 from skytally.training.labels.images import (
     IMAGE_SUFFIXES,
     Label,

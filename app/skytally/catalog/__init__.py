@@ -1,0 +1,1 @@
+"""Model cards, and finding bundled, taught and foreign models."""

@@ -1,1 +1,0 @@
-"""Writing results as files for a GIS."""

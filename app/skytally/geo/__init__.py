@@ -1,0 +1,1 @@
+"""Georeferences, coordinate systems, rotated boxes, their overlap, and tiling."""

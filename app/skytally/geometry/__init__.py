@@ -1,1 +1,0 @@
-"""Rotated boxes, their overlap, and tiling."""

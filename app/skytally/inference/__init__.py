@@ -1,0 +1,1 @@
+"""Running a model on pixels: runtimes, devices and batching."""

@@ -1,0 +1,1 @@
+"""Every vector format, read and written."""

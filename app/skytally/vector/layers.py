@@ -1,0 +1,125 @@
+"""The formats that GDAL writes: shapefile, GeoPackage and FlatGeobuf."""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+import warnings
+import zipfile
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from skytally.errors import SkytallyError
+from skytally.vector.feature_table import UNPLACED, Sheet
+from skytally.vector.vector_files import opened_offline
+
+SHAPEFILE_TEXT_BYTES = 254
+_LAYER = "objects"
+_SUFFIXES = {"ESRI Shapefile": ".shp", "GPKG": ".gpkg", "FlatGeobuf": ".fgb"}
+TEXT_FIELDS = ("class", "status", "model", "note")
+
+
+def _write(sheet: Sheet, path: Path, crs: str | None, points: bool, **options: Any) -> None:
+    import pyogrio
+
+    frame = sheet.to_frame(crs, points)
+    if frame.crs is None and options["driver"] != "ESRI Shapefile":
+        frame = frame.set_crs(UNPLACED)
+    split = not points and (frame.geom_type == "MultiPolygon").any()
+    kind = "Point" if points else "MultiPolygon" if split else "Polygon"
+    try:
+        # `shapefile_limits` words GDAL's warnings for the user.
+        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+            # Under a plain name: pyogrio takes a "!" in a path for an archive, and GDAL chooses
+            # some things by the extension.
+            plain = Path(folder) / f"objects{_SUFFIXES[options['driver']]}"
+            if path.exists():
+                shutil.move(path, plain)
+            pyogrio.write_dataframe(
+                frame, plain, geometry_type=kind, promote_to_multi=split, use_arrow=True, **options
+            )
+            for part in Path(folder).iterdir():
+                shutil.move(part, path if part == plain else path.with_suffix(part.suffix))
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise SkytallyError(f"Cannot write {path.name}: {str(error).splitlines()[0]}.") from error
+
+
+def write_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+    _write(sheet, path, crs, points, driver="ESRI Shapefile", encoding="UTF-8")
+
+
+def write_zipped_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        write_shapefile(sheet, Path(folder) / f"{path.stem.removesuffix('.shp')}.shp", crs, points)
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for part in sorted(Path(folder).iterdir()):
+                archive.write(part, part.name)
+
+
+def shapefile_limits(sheet: Sheet) -> list[str]:
+    messages = []
+    for name in TEXT_FIELDS:
+        values = sheet.fields[name]
+        long = {text for text in set(values) if text and len(text.encode()) > SHAPEFILE_TEXT_BYTES}
+        if long:
+            count = sum(text in long for text in values)
+            messages.append(
+                f"The {name} of {count:,} object(s) was cut to {SHAPEFILE_TEXT_BYTES} bytes, "
+                "a shapefile's limit. GeoPackage keeps it whole."
+            )
+    return messages
+
+
+def _metadata(sheet: Sheet) -> dict[str, str]:
+    return {"skytally": json.dumps(sheet.provenance, ensure_ascii=False)}
+
+
+def _layer_names(geopackage: Path) -> set[str]:
+    if geopackage.exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(geopackage)) as db:
+            return {name for (name,) in db.execute("SELECT table_name FROM gpkg_contents")}
+    return set()
+
+
+def keeps_layer(geopackage: Path, layer: str | None) -> bool:
+    return _LAYER not in ({layer} if layer else _layer_names(geopackage))
+
+
+def copy_other_layers(geopackage: Path, draft: Path) -> None:
+    """So that only our own layer is replaced."""
+    if _layer_names(geopackage) - {_LAYER}:
+        shutil.copyfile(geopackage, draft)
+
+
+def check_not_in_use(geopackage: Path) -> None:
+    """Another program's write-ahead log holds its edits, and would be replayed over our file."""
+    # Reading first clears a log that a crash left behind.
+    if _layer_names(geopackage) and Path(f"{geopackage}-wal").exists():
+        raise SkytallyError(f"{geopackage} is open in another program. Close it there first.")
+
+
+def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+    options = {"VERSION": "1.2"}  # older GIS programs warn of anything newer
+    _write(
+        sheet,
+        path,
+        crs,
+        points,
+        driver="GPKG",
+        layer=_LAYER,
+        layer_metadata=_metadata(sheet),
+        dataset_options=options,
+    )
+
+
+def write_flatgeobuf(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+    _write(sheet, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(sheet))
+
+
+def read_provenance(path: Path) -> Any:
+    import pyogrio
+
+    with opened_offline(path) as source:
+        layer = _LAYER if _LAYER in _layer_names(path) else 0
+        return json.loads((pyogrio.read_info(source, layer)["layer_metadata"] or {})["skytally"])
