@@ -24,7 +24,7 @@ from skytally.catalog.models import find_model
 from skytally.training.labels import LabelledImage
 from skytally.training.metrics import Tally
 
-FLOOR = 0.05
+MIN_SCORE = 0.05
 
 
 def in_pixels(objects: geopandas.GeoDataFrame, scene: Path) -> np.ndarray:
@@ -48,7 +48,7 @@ def score(folder: Path, options: argparse.Namespace, scratch: Path) -> float:
         difficult = labels["difficult"].eq(True).to_numpy()
         truth = LabelledImage(scene, None, in_pixels(labels, scene), [*labels["class"]], difficult)
         found = skytally.detect(
-            scene, model=options.model, threshold=FLOOR, thorough=options.thorough
+            scene, model=options.model, threshold=MIN_SCORE, thorough=options.thorough
         )
         found = found[found.length_m >= rules.get("shortest_m", 0)]
         above = found[found.score >= found["class"].map(card.thresholds).astype(float)]

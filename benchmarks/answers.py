@@ -70,7 +70,7 @@ def against_itself(path: Path, later: Path, search: Search) -> tuple[int, int, f
             projects.append(skytally.Project.create(scene))
             search.run(projects[-1], scene)
     comparison = skytally.compare(*projects)
-    totals, truth = comparison.totals(), np.array([right, down]) @ projects[1].placement.steps
+    totals, truth = comparison.totals(), np.array([right, down]) @ projects[1].georeference.steps
     false = totals["gone"] + totals["appeared"]
     return false, false + totals["unchanged"], float(np.linalg.norm(comparison.offset - truth))
 

@@ -34,7 +34,7 @@ def main(folder: Path, audits: int) -> None:
     for path in sorted(folder.glob("*.tif")):
         with Scene(path) as scene:
             search.run(project := Project.create(scene), scene)
-        cases.append((project, read_boxes(path.with_suffix(".geojson"), project.placement)))
+        cases.append((project, read_boxes(path.with_suffix(".geojson"), project.georeference)))
 
     held, widths, errors = [], [], []
     for seed, (project, labels) in enumerate(islice(cycle(cases), audits)):

@@ -13,7 +13,7 @@ from measure import seconds
 
 from skytally._util.folders import SAMPLE
 from skytally.catalog.models import list_models
-from skytally.geo.overlap import twins
+from skytally.geo.overlap import match_boxes
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
 from skytally.workflows.detect import Search
@@ -54,7 +54,7 @@ def main(device: str, side: int, path: Path) -> int:
             )
         most = max(len(boxes[0]), len(boxes[2]))
         if most:
-            agreement = len(set(twins(*boxes)[0])) / most
+            agreement = len(set(match_boxes(*boxes)[0])) / most
             print(f"  {agreement:.1%} agree")
             worst = min(worst, agreement)
     return int(worst < 0.95)

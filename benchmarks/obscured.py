@@ -45,8 +45,8 @@ def survey(folder: Path) -> None:
             shares[path.stem] = ground.area / shapely.box(*scene.extent).area
             if path.with_suffix(".geojson").exists():
                 labels = geopandas.read_file(path.with_suffix(".geojson"))
-                centres = labels.to_crs(scene.placement.crs).geometry.representative_point()
-                points = scene.placement.to_pixels(shapely.get_coordinates(centres))
+                centres = labels.to_crs(scene.georeference.crs).geometry.representative_point()
+                points = scene.georeference.to_pixels(shapely.get_coordinates(centres))
                 hidden += shapely.contains_xy(ground, *points.T).sum()
                 labelled += len(labels)
     named = ", ".join(f"{name} {share:.1%}" for name, share in shares.items() if share)

@@ -26,7 +26,7 @@ def network_seconds(path: str) -> tuple[float, float]:
     options.intra_op_num_threads = usable_cores()
     session = onnxruntime.InferenceSession(model.graph, options)
     with Scene(path) as scene:
-        zoom = scene.placement.pixel_size / model.card.resolution
+        zoom = scene.georeference.pixel_size / model.card.resolution
         tiles = scene.extent.width * scene.extent.height / TILE**2
         pixels = scene.read_colour((0, 0, TILE, TILE), TILE, TILE).values[None]
     inputs = {"pixels": pixels, "floor": np.array(0.05, np.float32)}

@@ -71,7 +71,7 @@ def main(scene: Path, objects: int, folder: Path) -> None:
         export, stalls = Export(folder / f"a{entry.suffixes[0]}", entry), []
         took = seconds(
             lambda e=export, s=stalls: (
-                work.files.write(e, session.project.sheet()),
+                work.files.write(e, session.project.feature_table()),
                 s.append(wait(lambda: not session.busy)),
             )
         )

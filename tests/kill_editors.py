@@ -23,7 +23,7 @@ def positions(path):
 
 def edit_for_ever(path, acknowledgements):
     project = Project.open(path)
-    project.ledger.claim()
+    project.ledger.lock()
     while True:
         project.move(IDS, 1, 0)
         os.write(acknowledgements, b".")

@@ -19,7 +19,7 @@ import shapely
 from skytally import Audit, Project
 from skytally.detection.pipeline import Pipeline
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import Sighting
+from skytally.inference.runtime import Prediction
 from skytally.project.records import Zone
 from synthetic import GRID, UTM, WATER, BrightRuntime, corners_of, model_of, paint, save
 
@@ -43,10 +43,10 @@ class RuntimeFor(BrightRuntime):
         names = model.card.class_names
         self.numbers = np.array([names.index(kind) if kind in names else -1 for kind in KINDS])
 
-    def detect(self, pixels, floor):
-        found = super().detect(pixels, floor)[0]
+    def detect(self, pixels, min_score):
+        found = super().detect(pixels, min_score)[0]
         found = Detections(found.corners, found.scores, self.numbers[found.classes])
-        return Sighting(found[found.classes >= 0], False)
+        return Prediction(found[found.classes >= 0], False)
 
 
 def box_at(site):
@@ -303,7 +303,7 @@ class Job:
         sites, obscured = self._block() & SITES, self.rng.random() < 0.6
         sites &= self._block() if obscured else sites
         if sites:
-            shape = shapely.transform(outline(sites), self.project.placement.to_map)
+            shape = shapely.transform(outline(sites), self.project.georeference.to_map)
             self.project.mark_obscured(shape, obscured)
             account = self.account
             account.marked = account.marked | sites if obscured else account.marked - sites
@@ -321,7 +321,7 @@ class Job:
         rows = [self.site_of(frame).index(site) for site in chosen]
         frame.loc[rows[2], "class"] = name = self.rng.choice([*KINDS, "pool"])
         target, duplicate = self._empty_site(), frame.loc[[rows[3]]].copy()
-        shape = shapely.Polygon(self.project.placement.to_map(corners_of(box_at(target))))
+        shape = shapely.Polygon(self.project.georeference.to_map(corners_of(box_at(target))))
         duplicate.geometry = [shape]
         edited = pandas.concat([frame.drop(rows[:2]), duplicate], ignore_index=True)
         edited.to_crs(crs).to_file(self.folder / f"edited{suffix}")

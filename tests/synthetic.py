@@ -17,7 +17,7 @@ from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.geo.boxes import to_corners
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import Runtime, Sighting
+from skytally.inference.runtime import Prediction, Runtime
 from skytally.project.merge import RunRecorder
 from skytally.raster.scene import Scene
 
@@ -76,7 +76,7 @@ class BrightRuntime(Runtime):
     def __init__(self, limit=None):
         self.limit, self.windows = limit, []
 
-    def detect(self, pixels, floor):
+    def detect(self, pixels, min_score):
         getattr(self, "windows", []).append(pixels.shape[1:])
         count, labels, stats, _ = cv2.connectedComponentsWithStats(
             (pixels[0] > 135).astype(np.uint8), connectivity=4
@@ -90,7 +90,7 @@ class BrightRuntime(Runtime):
             spread, directions = np.linalg.eigh(np.cov(x, y, bias=True) + np.eye(2) / 12)
             green, blue = np.median(pixels[1:, y, x], axis=1)
             angle = np.arctan2(directions[1, 1], directions[0, 1])
-            if area > 5 and green / 250 >= floor:
+            if area > 5 and green / 250 >= min_score:
                 rows.append(
                     [
                         x.mean() + 0.5,
@@ -102,7 +102,7 @@ class BrightRuntime(Runtime):
                     ]
                 )
         limit = getattr(self, "limit", None)
-        return Sighting(
+        return Prediction(
             Detections.from_rows(np.array(rows[:limit], float).reshape(-1, 7)),
             len(rows[:limit]) == limit,
         )

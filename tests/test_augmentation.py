@@ -5,7 +5,7 @@ import torch
 
 from skytally import SkytallyError
 from skytally.geo.boxes import to_corners
-from skytally.geo.overlap import twins
+from skytally.geo.overlap import match_boxes
 from skytally.training.crops import Batches
 from skytally.training.muon import Muon
 from skytally.training.photometry import imitate_another_sensor
@@ -34,7 +34,7 @@ def test_pasted_cars_are_many_apart_and_under_their_labels(tmp_path, step):
     for image in range(4):
         corners = to_corners(targets.boxes[targets.image == image].double().numpy())
         classes = np.zeros(len(corners), np.intp)
-        assert np.array_equal(*twins(corners, classes, corners, classes))
+        assert np.array_equal(*match_boxes(corners, classes, corners, classes))
 
 
 def test_objects_too_small_to_paste_are_named(tmp_path):

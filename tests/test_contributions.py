@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from skytally import nets
 from skytally.geo.boxes import to_corners
-from skytally.geo.overlap import soften
+from skytally.geo.overlap import soft_nms
 from skytally.nets import anchors, attention, cbca_yolo, dy_yolo, r_yolov4, ssd_anchors, upright
 from skytally.nets.box_code import encode_shapes
 from skytally.nets.dynamic_head import DynamicBlock, DynamicRelu
@@ -309,5 +309,5 @@ def test_soft_nms_against_a_loop(seed):
         for other in waiting:
             overlap = iou(corners[best], corners[other]) * (classes[best] == classes[other])
             expected[other] *= 1 - overlap * (overlap > 0.5)
-    found = soften(corners, scores, classes, 0.05)
+    found = soft_nms(corners, scores, classes, 0.05)
     assert found * (found >= 0.05) == pytest.approx(expected * (expected >= 0.05))

@@ -162,7 +162,7 @@ def test_ground_that_shows_nothing_is_not_surveyed(new, tmp_path, cause):
     record(before, CARS, model=CAR)
     record(after, CARS[:3], model=CAR, **({} if cause == "marked" else {cause: CLOUD}))
     if cause == "marked":
-        after.mark_obscured(shapely.transform(CLOUD, after.placement.to_map))
+        after.mark_obscured(shapely.transform(CLOUD, after.georeference.to_map))
     after.mark_checked([1])
     after = Project.open(after.path)
     assert table(after)["east", "car"] == (0, 22)

@@ -111,13 +111,13 @@ def test_it_overfits_a_tiny_set_and_its_onnx_matches(name, tmp_path):
 
 @every_architecture
 def test_a_copy_with_a_new_class_starts_where_the_original_is(name):
-    base, pupil = nets.build(name, 2).eval(), nets.build(name, 3).eval()
+    base, student = nets.build(name, 2).eval(), nets.build(name, 3).eval()
     for layer in base.modules():
         if isinstance(layer, nets.blocks.Output):
             torch.nn.init.normal_(layer.bias, 1)
-    pupil.inherit(base)
+    student.inherit(base)
     with torch.no_grad():
-        old, new = (each(noise(1, 3, 64, 64), torch.tensor(1e-3)) for each in (base, pupil))
+        old, new = (each(noise(1, 3, 64, 64), torch.tensor(1e-3)) for each in (base, student))
     kept = new[:, 7] < 2
     assert kept.any()
     assert torch.cdist(new[kept].double(), old.double()).amin(1).max() < 1e-2
@@ -127,13 +127,13 @@ def test_a_copy_with_a_new_class_starts_where_the_original_is(name):
 def test_the_bundled_weights_agree_on_every_runtime(name):
     model = find_model(name)
     scene = SAMPLE if "small-vehicle" in model.card.class_names else SAMPLE.with_stem("rotterdam")
-    usual, _ = search(scene, "cpu", model, floor=0.01)
+    usual, _ = search(scene, "cpu", model, min_score=0.01)
     sure = usual[np.argsort(-usual.scores)[:3]]
     for runtime in (
         TorchRuntime(model.card, model.weights, "cpu", half=False),
         CpuRuntime(model.graph.with_name(HALF_GRAPH)),
     ):
-        other, _ = search(scene, runtime, model, floor=0.01)
+        other, _ = search(scene, runtime, model, min_score=0.01)
         assert other.scores.max(initial=0) == pytest.approx(usual.scores.max(initial=0), abs=0.1)
         for centre in sure.centres[sure.scores > 0.1]:
             assert np.linalg.norm(other.centres - centre, axis=1).min() < 8

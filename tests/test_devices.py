@@ -18,7 +18,7 @@ from skytally.inference import devices
 from skytally.inference.batching import BatchedRuntime
 from skytally.inference.detections import Detections
 from skytally.inference.provider_runtime import ProviderRuntime
-from skytally.inference.runtime import CpuRuntime, Sighting
+from skytally.inference.runtime import CpuRuntime, Prediction
 from skytally.inference.torch_runtime import TorchRuntime
 from skytally.raster.scene import Scene
 from skytally.training.publish import export_onnx
@@ -101,10 +101,10 @@ def test_a_provider_is_given_one_shape_only():
 def test_a_thorough_search_keeps_its_tiles_on_a_provider(tmp_path):
     model, on_cpu = find_model("general"), []
     cpu = SimpleNamespace(
-        detect=lambda pixels, _: on_cpu.append(pixels.size) or Sighting(Detections())
+        detect=lambda pixels, _: on_cpu.append(pixels.size) or Prediction(Detections())
     )
     provider = ProviderRuntime(model.graph, CPU, None, cpu)
-    provider.run_batch = lambda pixels, floor: np.empty((0, 8))
+    provider.run_batch = lambda pixels, min_score: np.empty((0, 8))
     with Scene(save(tmp_path / "a.tif", paint(2400, 2400, []))) as scene:
         pipeline = Pipeline(scene, model, device=provider, thorough=True)
         list(pipeline)
@@ -130,7 +130,7 @@ def test_half_precision_passes_the_trial_and_a_wrong_device_does_not():
     half = ProviderRuntime(model.graph.with_name(HALF_GRAPH), CPU, 384, cpu)
     for runtime in (half, TorchRuntime(model.card, model.weights, "cpu")):
         devices._check_against(cpu, runtime)
-    half.run_batch = lambda pixels, floor: np.empty((0, 8))
+    half.run_batch = lambda pixels, min_score: np.empty((0, 8))
     with pytest.raises(SkytallyError, match="other results"):
         devices._check_against(cpu, half)
 
@@ -149,7 +149,7 @@ def test_tiles_are_batched_and_the_batch_shrinks_to_fit_memory():
     sizes = []
 
     class SmallCard(BatchedRuntime):
-        def run_batch(self, pixels, floor):
+        def run_batch(self, pixels, min_score):
             time.sleep(0.02)
             if len(pixels) > 3:
                 raise RuntimeError("CUDA out of memory")

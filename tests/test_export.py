@@ -176,7 +176,7 @@ def test_no_place_is_invented_without_a_crs(tmp_path):
 
 
 def test_a_failed_export_leaves_the_old_file(project, tmp_path):
-    def fail(sheet, path, crs, points):
+    def fail(features, path, crs, points):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
@@ -185,7 +185,9 @@ def test_a_failed_export_leaves_the_old_file(project, tmp_path):
     with pytest.raises(SkytallyError, match="already exists"):
         project.export(path)
     with pytest.raises(SkytallyError, match="No space"):
-        formats.Export(path, replace(FORMATS[3], write=fail), overwrite=True).write(project.sheet())
+        formats.Export(path, replace(FORMATS[3], write=fail), overwrite=True).write(
+            project.feature_table()
+        )
     assert path.read_text() == "old"
 
 

@@ -239,7 +239,7 @@ def test_where_both_sides_changed_one_thing_the_file_wins_and_says_so(project, t
     project.set_class(drawn, "tug")
     project.move(drawn, 40, 0)
     edit(frame, "class", {drawn: "ferry"})
-    plan = plan_import(project, read_boxes(saved(frame, tmp_path / "a.gpkg"), project.placement))
+    plan = plan_import(project, read_boxes(saved(frame, tmp_path / "a.gpkg"), project.georeference))
     assert project.import_boxes(plan) == [drawn]
     assert "1 of those had been changed here too" in plan.summary(project.counted())
     assert (state(project)["class"][drawn], project.ledger.objects.x[drawn]) == ("ferry", 340)

@@ -133,9 +133,9 @@ def test_a_cluster_shows_the_model_the_very_same_pixels(tmp_path, monkeypatch):
     """One pixel rounded otherwise can add a faint candidate, which shifts every later id."""
 
     class Witness(BrightRuntime):
-        def detect(self, pixels, floor):
+        def detect(self, pixels, min_score):
             self.windows.append(zlib.crc32(pixels.tobytes()))
-            return BrightRuntime().detect(pixels[:, :1, :1], floor)
+            return BrightRuntime().detect(pixels[:, :1, :1], min_score)
 
     def submit(function, *arguments, **_):
         return SimpleNamespace(result=lambda timeout: function(*arguments), release=lambda: None)

@@ -7,7 +7,7 @@ from rasterio import Affine
 
 from painted import CLOUDS, covered, fractal, opacity, town
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import Sighting
+from skytally.inference.runtime import Prediction
 from synthetic import GRID, BrightRuntime, paint, save, search
 
 SIDE_M, GSD = 320, 0.5
@@ -21,8 +21,8 @@ class Blind(BrightRuntime):
     def __init__(self, tile):
         self.tile = tile
 
-    def detect(self, pixels, floor):
-        return Sighting(Detections())
+    def detect(self, pixels, min_score):
+        return Prediction(Detections())
 
 
 def obscured(folder, pixels, gsd=GSD, tile=256, resolution=None, turn=0, **options):

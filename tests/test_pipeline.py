@@ -128,8 +128,8 @@ def test_a_box_of_impossible_size_is_dropped(tmp_path):
 class ShortSighted(BrightRuntime):
     """Like a real network, blind to anything much larger than it was trained on."""
 
-    def detect(self, pixels, floor):
-        found = super().detect(pixels, floor).detections
+    def detect(self, pixels, min_score):
+        found = super().detect(pixels, min_score).detections
         whole = (found.corners > 1).all(axis=(1, 2)) & (
             found.corners < np.array(pixels.shape[:0:-1]) - 1
         ).all(axis=(1, 2))

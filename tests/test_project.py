@@ -14,7 +14,7 @@ from skytally.geo.boxes import to_corners
 from skytally.geo.overlap import near_pairs
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import ROW, Objects
-from skytally.project.review_priority import REASONS, rank_doubts
+from skytally.project.review_priority import REASONS, review_priority
 from synthetic import CARD, MODEL, BrightRuntime, corners_of, paint, record, save
 
 ROW_OF_BOATS = [(40 + 50 * i, 60, 40, 10, 45) for i in range(5)]
@@ -58,7 +58,7 @@ def test_decisions_ignore_thresholds(project):
 
 
 @pytest.mark.parametrize("upright", [False, True])
-def test_a_rerun_keeps_decisions_and_ids_and_makes_no_twins(project, upright):
+def test_a_rerun_keeps_decisions_and_ids_and_makes_no_duplicates(project, upright):
     project.move([1], 0, 100)
     project.reject([2])
     project.set_class([3], "plane")
@@ -176,8 +176,8 @@ EDITS = {
 
 
 def state(project):
-    sheet = project.sheet(rejected=True, overrides={"ship": 0})
-    columns = sheet.ids, sheet.corners, sheet.classes, sheet.statuses, sheet.notes
+    features = project.feature_table(rejected=True, overrides={"ship": 0})
+    columns = features.ids, features.corners, features.classes, features.statuses, features.notes
     facts = project.counts(), project.thresholds, project.checked_cells, project.area
     return copy.deepcopy(([column.tolist() for column in columns], facts))
 
@@ -207,8 +207,8 @@ def test_doubtful_boxes_come_first_with_their_reason():
     boxes = [(30 * i, 0, 20, 8, 0) for i in range(10)] + [(0, 100, 70, 30, 0), (273, 3, 20, 8, 0)]
     scores = np.array([0.41] + [0.9] * 11)
     corners = np.array([corners_of(box) for box in boxes])
-    doubts = rank_doubts(corners, np.zeros(12, int), scores, np.full(12, 0.4))
-    first = {index: REASONS[doubts.reasons[index]] for index in doubts.order[:4]}
+    priority = review_priority(corners, np.zeros(12, int), scores, np.full(12, 0.4))
+    first = {index: REASONS[priority.reasons[index]] for index in priority.order[:4]}
     assert first == {0: "low", 10: "odd size", 9: "overlaps", 11: "overlaps"}
 
 

@@ -13,7 +13,7 @@ import pytest
 import rasterio.shutil
 
 from skytally import Project, SkytallyError
-from skytally.project.lock import check_unclaimed
+from skytally.project.lock import check_unlocked
 from skytally.project.scene_link import SceneChanged, SceneMissing
 from skytally.raster.scene import Scene
 from synthetic import paint, record, save
@@ -94,8 +94,8 @@ def test_a_full_disk_changes_neither_the_file_nor_the_screen(path):
 
 def test_a_window_keeps_other_writers_out_but_not_readers(path):
     with Project.open(path) as window, Project.open(path) as script:
-        window.ledger.claim()
-        for change in (script.ledger.claim, lambda: script.reject(1)):
+        window.ledger.lock()
+        for change in (script.ledger.lock, lambda: script.reject(1)):
             with pytest.raises(SkytallyError, match="another window"):
                 change()
         assert len(script.objects()) == 900
@@ -116,7 +116,7 @@ def replace_by_rename(path, content):
 
 @posix_only
 def test_an_edit_reaches_the_copy_that_a_sync_tool_put_in_the_files_place(path):
-    with Project.open(path, claim=True) as project:
+    with Project.open(path, lock=True) as project:
         project.reject(1)
         replace_by_rename(path, path.read_bytes())
         with pytest.warns(UserWarning, match="Another program replaced .* with a copy"):
@@ -152,7 +152,7 @@ def test_of_several_that_create_one_project_at_once_one_succeeds(path):
     def create(target, start):
         start.wait()
         try:
-            return Project.create(scene, target, claim=True)
+            return Project.create(scene, target, lock=True)
         except SkytallyError as error:
             return str(error)
 
@@ -170,13 +170,13 @@ def test_asking_whether_a_project_is_free_never_makes_a_claim_fail(path):
     def ask():
         for _ in range(300):
             with suppress(SkytallyError):
-                check_unclaimed(path)
+                check_unlocked(path)
 
     with ThreadPoolExecutor(1) as thread:
         asking = thread.submit(ask)
         while not asking.done():
-            with closing(Project.open(path, claim=True)), pytest.raises(SkytallyError):
-                check_unclaimed(path)
+            with closing(Project.open(path, lock=True)), pytest.raises(SkytallyError):
+                check_unlocked(path)
 
 
 def test_a_folder_is_named_as_one(path):

@@ -12,7 +12,7 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import SkytallyError
-from skytally.geo.georeference import LONLAT, Placement
+from skytally.geo.georeference import LONLAT, Georeference
 from skytally.raster.scene import Scene, SceneOptions
 from synthetic import GRID, UTM, corners_of, paint, save, search
 
@@ -62,9 +62,9 @@ def test_sizes_and_azimuths_are_true_in_any_crs_and_grid(
 
 def test_azimuth_is_from_true_north_not_grid_north():
     x, y = pyproj.Transformer.from_crs(LONLAT, UTM, always_xy=True).transform(18, 60)
-    placement = Placement(200, 200, UTM, from_origin(x - 50, y + 50, 0.5, 0.5)[:6])
+    georeference = Georeference(200, 200, UTM, from_origin(x - 50, y + 50, 0.5, 0.5)[:6])
     convergence = pyproj.Proj(UTM).get_factors(18, 60).meridian_convergence
-    assert placement.measure(corners_of(BOAT)[None]).azimuth[0] == pytest.approx(
+    assert georeference.measure(corners_of(BOAT)[None]).azimuth[0] == pytest.approx(
         120 + convergence, abs=0.01
     )
 
@@ -76,12 +76,12 @@ def test_azimuth_is_from_true_north_not_grid_north():
     st.sampled_from(["EPSG:4326", "EPSG:3857"]),
 )
 def test_pixels_survive_a_trip_to_the_map(longitude, latitude, turn, crs):
-    placement = Placement(200, 200, crs, grid_at(crs, longitude, latitude, turn)[:6])
+    georeference = Georeference(200, 200, crs, grid_at(crs, longitude, latitude, turn)[:6])
     corners = corners_of(BOAT)
-    assert placement.to_pixels(placement.to_map(corners, LONLAT), LONLAT) == pytest.approx(
+    assert georeference.to_pixels(georeference.to_map(corners, LONLAT), LONLAT) == pytest.approx(
         corners, abs=1e-3
     )
-    assert placement.pixel_size == pytest.approx([0.5, 0.5], rel=1e-3)
+    assert georeference.pixel_size == pytest.approx([0.5, 0.5], rel=1e-3)
 
 
 def test_control_points_place_a_scene(tmp_path, bright):

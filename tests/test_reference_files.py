@@ -29,11 +29,11 @@ def preview(name):
 )
 def test_gcps_and_rpcs_place_a_scene_and_say_so(name, method, lonlat):
     with Scene(FORMATS / name) as scene:
-        placement = scene.placement
+        georeference = scene.georeference
         assert method in " ".join(scene.remarks)
-    centre = placement.to_map(placement.centre, LONLAT)
+    centre = georeference.to_map(georeference.centre, LONLAT)
     assert not lonlat or centre == pytest.approx(lonlat, abs=0.1)
-    assert placement.to_pixels(centre, LONLAT) == pytest.approx(placement.centre, abs=1)
+    assert georeference.to_pixels(centre, LONLAT) == pytest.approx(georeference.centre, abs=1)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,10 @@ def test_constant_bands_follow_their_tags():
 
 
 def test_all_six_affine_terms_are_used():
-    placement = Scene(FORMATS / "rotated.tif").placement
-    assert placement.to_map(np.array([1.0, 1.0])) == pytest.approx([122.3205, 201.3397], abs=1e-3)
+    georeference = Scene(FORMATS / "rotated.tif").georeference
+    assert georeference.to_map(np.array([1.0, 1.0])) == pytest.approx(
+        [122.3205, 201.3397], abs=1e-3
+    )
     assert preview("sample_bigtiff.tif").values.shape == (3, 1, 400)
 
 
@@ -64,15 +66,15 @@ def test_all_six_affine_terms_are_used():
 )
 def test_coarse_scenes_open_are_placed_and_are_refused(name):
     assert preview(name).values.std() > 5
-    assert Scene(FORMATS / name).placement.crs
+    assert Scene(FORMATS / name).georeference.crs
     with pytest.raises(SkytallyError, match="too coarse"):
         skytally.detect(FORMATS / name)
 
 
 def test_a_footprint_on_the_antimeridian_does_not_wrap():
-    placement = Scene(FORMATS / "cog_dateline.tif").placement
+    georeference = Scene(FORMATS / "cog_dateline.tif").georeference
     whole = np.array([[[0, 0], [2325, 0], [2325, 2355], [0, 2355]]], float)
-    assert placement.measure(whole).length_m[0] == pytest.approx(235_500, rel=0.01)
+    assert georeference.measure(whole).length_m[0] == pytest.approx(235_500, rel=0.01)
 
 
 @pytest.mark.parametrize(

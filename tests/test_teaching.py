@@ -56,14 +56,14 @@ def test_off_checked_ground_only_decisions_are_known(harbour, tmp_path, monkeypa
     with Project.open(harbour) as project:
         project.reject(3)
         drawn = project.add(corners_of((60, 450, 30, 10, 0)), "ship")
-        syllabus = prepare([project, project], CARD, tmp_path)
+        dataset = prepare([project, project], CARD, tmp_path)
         assert drawn == 6
-    lessons = [lesson.picture for lesson in syllabus.lessons + syllabus.held_out]
+    samples = [sample.picture for sample in dataset.samples + dataset.held_out]
     # The fourth cell, whose boat nobody has looked at, is not there at all.
-    assert sorted(round(p.known[:, 2:4].prod(1).sum()) for p in lessons) == [860, 90000, 90000]
-    (unchecked,) = [p for p in lessons if len(p.known) == 2]
+    assert sorted(round(p.known[:, 2:4].prod(1).sum()) for p in samples) == [860, 90000, 90000]
+    (unchecked,) = [p for p in samples if len(p.known) == 2]
     assert unchecked.boxes[~unchecked.difficult, 2:4].round().tolist() == [[30, 10]]
-    assert all(len(lesson.picture.known) == 1 for lesson in syllabus.held_out)
+    assert all(len(sample.picture.known) == 1 for sample in dataset.held_out)
 
 
 def test_a_later_run_class_or_area_does_not_rewrite_what_was_checked(harbour):
@@ -83,7 +83,7 @@ def test_a_later_run_class_or_area_does_not_rewrite_what_was_checked(harbour):
 def test_only_a_new_class_gives_way_on_a_known_object(known, overruled, classes):
     def seeing(*rows):
         network = nets.build("general", known)
-        network.forward = lambda pixels, floor: torch.tensor(rows)
+        network.forward = lambda pixels, min_score: torch.tensor(rows)
         return network
 
     ship = [0, 50, 50, 80, 20, 0, 0.9, 0]

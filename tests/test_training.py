@@ -131,7 +131,7 @@ def test_unchecked_ground_is_not_background():
 
 def test_mined_mistakes_are_the_false_alarms_and_come_back_on_resuming(recipe, tmp_path):
     class SeesTwo(nets.General):
-        def decode(self, maps, floor):
+        def decode(self, maps, min_score):
             x, y = pools[0].pictures[0].boxes[1, :2]
             return torch.tensor([[0, x, y, 26, 9, 0, 0.9, 1], [0, 45, 60, 20, 8, 0, 0.8, 1]])
 

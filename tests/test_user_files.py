@@ -37,9 +37,9 @@ def photo(tmp_path):
     return save(tmp_path / "a.png", paint(300, 300, BOATS), None, None, driver="PNG")
 
 
-def placement_of(path):
+def georeference_of(path):
     with Scene(path) as scene:
-        return scene.placement
+        return scene.georeference
 
 
 def write(path, shapes, crs=UTM, **fields):
@@ -54,14 +54,14 @@ def test_a_polygon_that_crosses_itself_keeps_both_lobes(scene, tmp_path, crs, si
         (5e5 + 75 + x * side / 2, 4e6 - 75 + y * side / 2)
         for x, y in ((-1, 1), (1, -1), (1, 1), (-1, -1))
     ]
-    placement = placement_of(scene)
+    georeference = georeference_of(scene)
     for turn in range(4):
         for step in (1, -1):
             ring = (corners[turn:] + corners[:turn])[::step]
             path = write(tmp_path / "a.geojson", [shapely.Polygon(ring)], crs)
-            (zone,) = read_zones(path, placement)
+            (zone,) = read_zones(path, georeference)
             assert shapely.from_wkt(zone.outline).area == pytest.approx(2 * side**2, rel=1e-3)
-            assert read_area(path, placement).area == pytest.approx(
+            assert read_area(path, georeference).area == pytest.approx(
                 2 * min(side, 150) ** 2, rel=0.01
             )
 
@@ -84,7 +84,7 @@ def test_text_that_looks_like_something_else_stays_as_it_is(scene, tmp_path, nam
     crs = {"type": "name", "properties": {"name": UTM}}
     path = tmp_path / "a.geojson"
     path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
-    assert [zone.name for zone in read_zones(path, placement_of(scene))] == names
+    assert [zone.name for zone in read_zones(path, georeference_of(scene))] == names
     project = Project.create(scene)
     project.import_boxes(path, class_field="name")
     assert project.objects().note.tolist() == project.classes == names
@@ -111,14 +111,14 @@ def test_google_earths_folders_pins_and_empty_names(scene, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.kmz", "w") as archive:
         archive.writestr("doc.kml", text)
     for name in ("a.kml", "a.kmz"):
-        zones = read_zones(tmp_path / name, placement_of(scene))
+        zones = read_zones(tmp_path / name, georeference_of(scene))
         assert sorted(zone.name for zone in zones) == ["A", "B", "C"]
 
 
 def test_zones_as_wkt_in_a_csv(scene, tmp_path, cli, refused):
     path = tmp_path / "zones.csv"
     path.write_text(f'name,crs,WKT\r\n007,{UTM},"{LOT.wkt}"\r\n,,\r\n', "utf-8-sig")
-    (zone,) = read_zones(path, placement_of(scene))
+    (zone,) = read_zones(path, georeference_of(scene))
     assert (zone.name, shapely.from_wkt(zone.outline).area) == ("007", 12_000)
     Project.create(scene, tmp_path / "a.skytally").close()
     command = "count", tmp_path / "a.skytally", "--zones", path, "-o", path, "--overwrite"
@@ -134,7 +134,7 @@ def test_a_cpg_as_programs_spell_it(scene, tmp_path, declared):
     path.with_suffix(".cpg").write_text(declared)
     zipped = shutil.make_archive(tmp_path.parent / "zipped", "zip", tmp_path)
     for source in (path, type(path)(zipped)):
-        assert read_zones(source, placement_of(scene))[0].name == "Fähre"
+        assert read_zones(source, georeference_of(scene))[0].name == "Fähre"
 
 
 def test_columns_and_rows_from_a_labelling_tool_land_on_a_photo(tmp_path):
@@ -142,7 +142,7 @@ def test_columns_and_rows_from_a_labelling_tool_land_on_a_photo(tmp_path):
     for name, top in (("gis", -210), ("tool", 200)):
         path = tmp_path / f"{name}.geojson"
         path.write_text(json.dumps(shapely.box(40, top, 60, top + 10).__geo_interface__))
-        assert read_area(path, project.placement).bounds == (40, 200, 60, 210)
+        assert read_area(path, project.georeference).bounds == (40, 200, 60, 210)
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".csv"])

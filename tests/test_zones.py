@@ -133,7 +133,7 @@ def test_unusable_zones_are_named(project, tmp_path, shapes, cause):
 
 
 def test_the_ruler_gives_ground_metres(project):
-    assert project.placement.distance(np.array([[0.0, 0], [300, 400]])) == pytest.approx(
+    assert project.georeference.distance(np.array([[0.0, 0], [300, 400]])) == pytest.approx(
         250 / 0.9996, abs=0.01
     )
 

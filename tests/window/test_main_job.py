@@ -146,12 +146,12 @@ def test_the_picture_lies_under_the_boxes_with_north_up(app, tmp_path, grid):
     app.canvas.look_at(np.array([3010.0, 690]), 3)
     app.settle()
     rows, columns = np.nonzero(app.map_pixels()[80:-60, 80:-80, 0] > 135)
-    view, placement = app.canvas.view, app.project.placement
+    view, georeference = app.canvas.view, app.project.georeference
     assert view.to_scene(np.array([columns.mean(), rows.mean()]) + 80.5) == pytest.approx(
         [3000, 700], abs=0.3
     )
-    assert north_angle(view, placement) == pytest.approx(0, abs=0.1)
-    length, label = scale_bar(view, placement)
+    assert north_angle(view, georeference) == pytest.approx(0, abs=0.1)
+    length, label = scale_bar(view, georeference)
     assert length / 3 * grid.a == pytest.approx(float(label.removesuffix(" m")), rel=0.01)
 
 

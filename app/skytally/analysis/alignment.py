@@ -8,7 +8,7 @@ import shapely
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.scene import Scene
 from skytally.raster.warp import straightening
@@ -25,8 +25,8 @@ _FEATURELESS = 0.05  # grey levels
 
 @dataclass(frozen=True)
 class Alignment:
-    before: Placement
-    after: Placement
+    before: Georeference
+    after: Georeference
     offset: tuple[float, float] = (0.0, 0.0)  # metres east and north that the later date lies
 
     def __post_init__(self) -> None:
@@ -69,8 +69,8 @@ def measure_offset(
     before: Scene, after: Scene, ground: shapely.Geometry
 ) -> tuple[float, float] | None:
     """By phase correlation on patches of `ground`, in later pixels. None if they do not agree."""
-    alignment = Alignment(before.placement, after.placement)
-    sizes = [np.hypot(*scene.placement.steps.T) for scene in (before, after)]
+    alignment = Alignment(before.georeference, after.georeference)
+    sizes = [np.hypot(*scene.georeference.steps.T) for scene in (before, after)]
     step = max(FINEST_M, *sizes[0], *sizes[1]) / sizes[1]  # later pixels to a patch's pixel
     left, top, right, bottom = ground.bounds
     span = np.minimum(PATCH * step, [right - left, bottom - top])
@@ -89,7 +89,7 @@ def measure_offset(
     group = agree[(agree @ strength).argmax()]
     if strength[group].sum() < 0.4 * strength.sum():
         return None
-    east, north = np.median(shifts[group], axis=0) @ after.placement.steps
+    east, north = np.median(shifts[group], axis=0) @ after.georeference.steps
     return round(float(east), 2), round(float(north), 2)
 
 
@@ -119,7 +119,7 @@ def _correlate(
     metres = np.hypot(
         *np.ogrid[-(height // 2) : height - height // 2, -(width // 2) : width - width // 2]
     )
-    metres = metres * float(np.hypot(*after.placement.steps[0]) * step[0])
+    metres = metres * float(np.hypot(*after.georeference.steps[0]) * step[0])
     likely = 0.5 + 0.5 / (1 + (metres / USUAL_OFFSET_M) ** 2)
     row, column = np.unravel_index((surface * likely)[1:-1, 1:-1].argmax(), (height - 2, width - 2))
     peak = surface[row : row + 3, column : column + 3]

@@ -17,7 +17,7 @@ from skytally._util.words import listing, plural
 from skytally.analysis import sampling
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Floats, Indices
-from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.geo.regions import areas_within, holds, union, without_slivers
 from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.project.ledger import Change
@@ -128,7 +128,7 @@ class Audit:
                 f"Nothing has been searched{where} yet, so there is nothing to audit."
             )
         ground = _union_of(*(each.outline for each in grounds))
-        size, extent = project.placement.pixel_size, project.placement.extent
+        size, extent = project.georeference.pixel_size, project.georeference.extent
         limits = (100, 400) if size is None else np.divide(CELL_M, size.mean())
         side = max(32, round(float(np.clip((ground.area / 400) ** 0.5, *limits))))
         bounds = np.array(cores(extent, side))
@@ -266,21 +266,23 @@ class Audit:
         drawn = np.flatnonzero(is_true & np.isnan(rows["score"]))
         hidden = np.flatnonzero(~is_true & ~rows["rejected"].astype(bool))
         over, under = one_to_one(
-            *twins(rows["corners"][drawn], classes[drawn], rows["corners"][hidden], classes[hidden])
+            *match_boxes(
+                rows["corners"][drawn], classes[drawn], rows["corners"][hidden], classes[hidden]
+            )
         )
         is_right[hidden[under]] = classes[drawn[over]] == classes[hidden[under]]
         return rows["score"], found_as, is_right
 
     def _cells_of(self, ids: Indices | slice, side: int) -> Indices:
-        placement = self._project.placement
-        columns = self._objects.x[ids].clip(0, placement.width - 1).astype(np.intp) // side
-        rows = self._objects.y[ids].clip(0, placement.height - 1).astype(np.intp) // side
-        return rows * -(-placement.width // side) + columns
+        georeference = self._project.georeference
+        columns = self._objects.x[ids].clip(0, georeference.width - 1).astype(np.intp) // side
+        rows = self._objects.y[ids].clip(0, georeference.height - 1).astype(np.intp) // side
+        return rows * -(-georeference.width // side) + columns
 
     def _places(self, ids: Indices | slice, plan: AuditPlan, count: int) -> Indices:
         """Which of the first `count` drawn cells each object is in, or -1."""
-        per_row = -(-self._project.placement.width // plan.side)
-        places = np.full(per_row * -(-self._project.placement.height // plan.side), -1)
+        per_row = -(-self._project.georeference.width // plan.side)
+        places = np.full(per_row * -(-self._project.georeference.height // plan.side), -1)
         for place, cell in enumerate(plan.cells[:count]):
             places[cell.bounds[1] // plan.side * per_row + cell.bounds[0] // plan.side] = place
         return places[self._cells_of(ids, plan.side)]

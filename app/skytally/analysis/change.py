@@ -17,7 +17,7 @@ from skytally.project.ledger import Change
 from skytally.project.project import Project
 from skytally.project.records import Pairing, RecordChanges, Run
 from skytally.project.scene_link import relative_path
-from skytally.vector.feature_table import Sheet, Texts
+from skytally.vector.feature_table import FeatureTable, Texts
 from skytally.vector.formats import Export, find_format
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Comparison:
         judged = saved and _locate(saved, after)
         is_other = judged and before.path and judged.is_file() and not judged.samefile(before.path)
         self._foreign = saved if is_other else None
-        unshifted = Alignment(before.placement, after.placement)
+        unshifted = Alignment(before.georeference, after.georeference)
         overlap = unshifted.overlap()
         if offset is None and saved and not remeasure:
             offset = saved.offset
@@ -63,7 +63,7 @@ class Comparison:
             self.warnings.append("The offset between the dates is unusually large. Check it.")
         self.alignment = replace(unshifted, offset=offset)
         self._classify()
-        self._before_sheet, self._after_sheet = before.sheet(), after.sheet()
+        self._before_features, self._after_features = before.feature_table(), after.feature_table()
 
     def _measure(self, ground: shapely.Geometry) -> tuple[float, float]:
         try:
@@ -82,7 +82,7 @@ class Comparison:
     def _classify(self) -> None:
         first, second = read_date(self.before), read_date(self.after)
         first = replace(first, corners=self.alignment.to_after(first.corners))
-        metres = np.hypot(*self.after.placement.steps.T)
+        metres = np.hypot(*self.after.georeference.steps.T)
         left, right = match(first, second, metres)
         gone, new = (
             np.setdiff1d(np.flatnonzero(date.counted), paired)
@@ -195,24 +195,24 @@ class Comparison:
             Change(title, records=others | {("comparison", self.before.scene.fingerprint): pairing})
         )
 
-    def sheet(self) -> Sheet:
+    def feature_table(self) -> FeatureTable:
         """Each box is where its own date has it: the later one if it counts there."""
-        later, sheets = self._from_after, (self._before_sheet, self._after_sheet)
+        later, tables = self._from_after, (self._before_features, self._after_features)
         rows = [
-            np.searchsorted(sheets[0].ids, self.before_ids[~later]),
-            np.searchsorted(sheets[1].ids, self.after_ids[later]),
+            np.searchsorted(tables[0].ids, self.before_ids[~later]),
+            np.searchsorted(tables[1].ids, self.after_ids[later]),
         ]
 
         def column(name: str) -> np.ndarray:
-            merged = np.empty(len(later), getattr(sheets[0], name).dtype)
+            merged = np.empty(len(later), getattr(tables[0], name).dtype)
             merged[~later], merged[later] = (
-                getattr(s, name)[r] for s, r in zip(sheets, rows, strict=True)
+                getattr(s, name)[r] for s, r in zip(tables, rows, strict=True)
             )
             return merged
 
-        dates = {"before": sheets[0].provenance, "after": sheets[1].provenance}
-        return Sheet(
-            self.after.placement,
+        dates = {"before": tables[0].provenance, "after": tables[1].provenance}
+        return FeatureTable(
+            self.after.georeference,
             np.arange(1, len(later) + 1),
             self.corners - self.alignment.shift * ~later[:, None, None],
             self.names,
@@ -227,13 +227,13 @@ class Comparison:
         )
 
     def objects(self, crs: str | None = None) -> "GeoDataFrame":
-        return self.sheet().to_frame(crs)
+        return self.feature_table().to_frame(crs)
 
     def export(
         self, path: str | Path, *, crs: str | None = None, overwrite: bool = False
     ) -> list[str]:
         return Export(Path(path), find_format(Path(path).suffix), crs, overwrite=overwrite).write(
-            self.sheet()
+            self.feature_table()
         )
 
     def _key(self, row: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from skytally.geo.boxes import Floats, Indices
-from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.geo.regions import holds
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
@@ -53,9 +53,9 @@ def disagree(project: Project, other: Project) -> Disagreement:
     _, there, there_classes = _side(other, classes, grounds)
     # The analyst has already said that these are nothing.
     rejected = project.ledger.objects.rows["corners"][project.ledger.objects.states == REJECTED]
-    dismissed = twins(there, there_classes, rejected, np.full(len(rejected), -1))[0]
+    dismissed = match_boxes(there, there_classes, rejected, np.full(len(rejected), -1))[0]
     there, there_classes = np.delete(there, dismissed, 0), np.delete(there_classes, dismissed)
-    left, right = one_to_one(*twins(here, here_classes, there, there_classes))
+    left, right = one_to_one(*match_boxes(here, here_classes, there, there_classes))
 
     kinds, there_ids = np.full(len(there), ONLY_THERE), np.zeros(len(there), np.intp)
     kinds[right] = np.where(here_classes[left] == there_classes[right], BOTH, OTHER_CLASS)

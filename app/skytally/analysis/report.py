@@ -26,7 +26,7 @@ from skytally.project.scene_link import scene_name
 from skytally.raster.chips import cut_chip
 from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.picture import draw_overview
 
 CHIP, CHIPS_PER_CLASS, MOST_CHANGES, MOST_NOTES = 120, 8, 24, 200
@@ -64,7 +64,7 @@ def _histogram(lengths: Floats) -> dict[str, Any] | None:
 class Report:
     """`of` takes the counts as they stand, so that another thread can then write them."""
 
-    sheet: Sheet
+    features: FeatureTable
     zones: Sequence[Zone]
     facts: dict[str, Any]
     scene: Scene
@@ -86,11 +86,11 @@ class Report:
                 len(project.cells_to_sweep()),
             ),
         }
-        return cls(project.sheet(), zones, facts, scene, project)
+        return cls(project.feature_table(), zones, facts, scene, project)
 
     def write(self, path: Path, comparison: Comparison | None = None) -> None:
         """Without `comparison`, the project's last one is shown, if it can still be made."""
-        sheet, facts, pairs, left_out = self.sheet, self.facts, [], None
+        features, facts, pairs, left_out = self.features, self.facts, [], None
         try:
             if comparison is None and (earlier := saved_earlier_date(self.project)):
                 with Project.open(earlier) as before:
@@ -106,27 +106,29 @@ class Report:
         coverage = facts["coverage"]
         unsurveyed = union([coverage.unsurveyed(), coverage.obscured])
         overview, labels = draw_overview(
-            self.scene, sheet, [(z.name, z.outline) for z in self.zones], unsurveyed
+            self.scene, features, [(z.name, z.outline) for z in self.zones], unsurveyed
         )
-        zones = count_in_zones(sheet, self.zones, coverage)
-        size = sheet.placement.pixel_size
+        zones = count_in_zones(features, self.zones, coverage)
+        size = features.georeference.pixel_size
         page = template.render(
             facts,
-            made=sheet.provenance,
+            made=features.provenance,
             today=date.today().isoformat(),
-            placement=sheet.placement,
+            georeference=features.georeference,
             pixel_size=size,
             overview=_embedded(overview),
             labels=labels if len(labels) <= 40 else [],
-            total=len(sheet),
-            reviewed=int((sheet.statuses != "detected").sum()),
-            classes=[self._of_class(name, colour) for name, colour in sheet.colours.items()],
+            total=len(features),
+            reviewed=int((features.statuses != "detected").sum()),
+            classes=[self._of_class(name, colour) for name, colour in features.colours.items()],
             unsurveyed=unsurveyed,
             zone_table=zones.table(MOST_ZONE_COLUMNS, found_only=True) if self.zones else None,
             shared=zones.shared,
             audit_headings=HEADINGS,
             notes=[
-                (sheet.ids[i], sheet.classes[i], note) for i, note in enumerate(sheet.notes) if note
+                (features.ids[i], features.classes[i], note)
+                for i, note in enumerate(features.notes)
+                if note
             ],
             most_notes=MOST_NOTES,
             comparison=comparison,
@@ -141,10 +143,10 @@ class Report:
 
     def _of_class(self, name: str, colour: str) -> dict[str, Any]:
         """Chips are spread evenly from the best score to the worst, so that they do not flatter."""
-        sheet, scene = self.sheet, self.sheet.placement
+        features, scene = self.features, self.features.georeference
         surveyed = self.facts["coverage"].surveyed(name)
-        rows = np.flatnonzero(sheet.classes == name)
-        ranked = rows[np.argsort(-sheet.scores[rows], kind="stable")]
+        rows = np.flatnonzero(features.classes == name)
+        ranked = rows[np.argsort(-features.scores[rows], kind="stable")]
         shown = ranked[
             np.linspace(0, len(rows) - 1, min(len(rows), CHIPS_PER_CLASS)).round().astype(int)
         ]
@@ -154,11 +156,15 @@ class Report:
             "thresholds": [f"{value:.2f}" for value in self.facts["thresholds"].get(name, [])],
             "count": self.facts["counts"].get(name),
             "percent": int(1000 * surveyed.area / scene.width / scene.height + 0.05) / 10,
-            "reviewed": int((sheet.statuses[rows] != "detected").sum()),
-            "histogram": _histogram(sheet.fields["length_m"][rows]),
+            "reviewed": int((features.statuses[rows] != "detected").sum()),
+            "histogram": _histogram(features.fields["length_m"][rows]),
             "chips": [
-                _chip(self.scene, sheet.corners[row])
-                | {"id": sheet.ids[row], "score": sheet.scores[row], "status": sheet.statuses[row]}
+                _chip(self.scene, features.corners[row])
+                | {
+                    "id": features.ids[row],
+                    "score": features.scores[row],
+                    "status": features.statuses[row],
+                }
                 for row in shown
             ],
         }

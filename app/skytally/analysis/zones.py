@@ -13,12 +13,12 @@ import shapely
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, Indices
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.geo.regions import NUDGE, areas_within, union
 from skytally.project.coverage import Coverage
 from skytally.project.importing import field_names, field_texts
 from skytally.project.records import Zone
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.vectors import read_in_pixels, require_shapes
 
 LENGTHS_M = (6.0, 12.0, 25.0, 50.0, 100.0)
@@ -29,16 +29,16 @@ _NAME_FIELDS = ("name", "zone", "label", "title")
 
 
 def read_zones(
-    path: Path, placement: Placement, name_field: str | None = None, layer: str | None = None
+    path: Path, georeference: Georeference, name_field: str | None = None, layer: str | None = None
 ) -> list[Zone]:
-    frame = read_in_pixels(path, placement, layer)
+    frame = read_in_pixels(path, georeference, layer)
     if len(frame) > MAX_ZONES:
         raise SkytallyError(f"{path} has {len(frame):,} zones; the limit is {MAX_ZONES:,}.")
     require_shapes(frame.geometry.to_numpy(), path)
     shapes = shapely.make_valid(frame.geometry.to_numpy(), method="structure", keep_collapsed=False)
     for index in np.flatnonzero(shapely.area(shapes) == 0):
         raise SkytallyError(f"Feature {index + 1} of {path} is not a polygon, so it is no zone.")
-    if not shapely.intersects(shapes, shapely.box(*placement.extent)).any():
+    if not shapely.intersects(shapes, shapely.box(*georeference.extent)).any():
         raise SkytallyError(f"No zone in {path} lies on the scene.")
 
     fields = field_names(frame)
@@ -218,17 +218,20 @@ def _total(tallies: Iterable[Tally]) -> Tally:
 
 
 def count_in_zones(
-    sheet: Sheet, zones: Sequence[Zone], coverage: Coverage, lengths: Sequence[float] = LENGTHS_M
+    features: FeatureTable,
+    zones: Sequence[Zone],
+    coverage: Coverage,
+    lengths: Sequence[float] = LENGTHS_M,
 ) -> ZoneCounts:
-    classes, bands = list(sheet.colours), length_bands(lengths)
+    classes, bands = list(features.colours), length_bands(lengths)
     shapes = shapely.from_wkt(np.array([zone.outline for zone in zones], dtype=object))
-    zone_of, members = _memberships(shapes, sheet.corners.mean(axis=1))
-    length, numbers = sheet.fields["length_m"], {name: i for i, name in enumerate(classes)}
+    zone_of, members = _memberships(shapes, features.corners.mean(axis=1))
+    length, numbers = features.fields["length_m"], {name: i for i, name in enumerate(classes)}
     band_of = np.where(np.isnan(length), len(bands) - 1, np.digitize(length, lengths))
-    class_of = np.fromiter(map(numbers.__getitem__, sheet.classes), np.intp, len(sheet))
+    class_of = np.fromiter(map(numbers.__getitem__, features.classes), np.intp, len(features))
 
-    is_shared = np.bincount(members, minlength=len(sheet)) > 1
-    first_zone = np.full(len(sheet), len(zones))
+    is_shared = np.bincount(members, minlength=len(features)) > 1
+    first_zone = np.full(len(features), len(zones))
     np.minimum.at(first_zone, members, zone_of)
     sizes = len(zones) + 1, max(1, len(classes)), len(bands)
     places = np.ravel_multi_index((zone_of, class_of[members], band_of[members]), sizes)
@@ -243,7 +246,7 @@ def count_in_zones(
     ).tolist():
         tallies[zone].setdefault(number, {})[band] = Tally(*tally)
 
-    rest = shapely.box(*sheet.placement.extent) - union([shapely.Polygon(), *shapes])
+    rest = shapely.box(*features.georeference.extent) - union([shapely.Polygon(), *shapes])
     groups = [
         _group([numbers[name] for name in names], ground, shapes, rest)
         for names, ground in coverage.by_class(classes)

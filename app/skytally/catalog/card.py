@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from skytally._util.files import written_aside
 from skytally.errors import SkytallyError
@@ -36,14 +36,14 @@ class Teaching(Struct, frozen=True):
 
     base: str
     base_class_count: Annotated[int, Meta(ge=1, le=10_000)]
-    pupil_classes: list[str]
-    classes: list[str]  # those that the pupil answers for
+    student_classes: list[str] = field(name="pupil_classes")
+    classes: list[str]  # those that the student answers for
     overruled: list[int]  # the base's classes that it mistook those for
 
     def answers(self, names: list[str]) -> list[int]:
-        """For each of the pupil's classes, its place in `names`, or -1."""
+        """For each of the student's classes, its place in `names`, or -1."""
         taught = set(self.classes) & set(names)
-        return [names.index(name) if name in taught else -1 for name in self.pupil_classes]
+        return [names.index(name) if name in taught else -1 for name in self.student_classes]
 
 
 class Card(Struct, frozen=True, kw_only=True):

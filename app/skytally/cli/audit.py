@@ -26,8 +26,8 @@ def run(arguments: Namespace) -> int:
     if audit.is_stale:
         raise SkytallyError(f"{STALE[:-1]} (--start).")
     if cell := audit.next_outline:
-        outline = shapely.transform(cell, lambda p: np.round(project.placement.to_map(p), 8))
-        print(f"Next, in {project.placement.crs_name}: {outline.wkt}")
+        outline = shapely.transform(cell, lambda p: np.round(project.georeference.to_map(p), 8))
+        print(f"Next, in {project.georeference.crs_name}: {outline.wkt}")
     if estimates := audit.estimates():
         for name, texts in {
             "Class": HEADINGS,

@@ -11,7 +11,7 @@ def run(arguments: Namespace) -> int:
     with Project.open(arguments.before) as before, Project.open(arguments.after) as after:
         comparison = Comparison(before, after, arguments.offset)
         export = plan_export(arguments, "changes")
-        for remark in comparison.warnings + export.write(comparison.sheet()):
+        for remark in comparison.warnings + export.write(comparison.feature_table()):
             say(remark)
     totals = ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
     east, north = (round(metres, 1) + 0.0 for metres in comparison.offset)

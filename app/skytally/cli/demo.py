@@ -26,7 +26,7 @@ def _write_files() -> int:
         project = Project.create(scene)
         Search(find_model(DEFAULT_MODEL), one_scene=True).run(project, scene)
         project.export(f"{stem}.geojson")
-        write_picture(scene, project.sheet(), Path(f"{stem}.png"))
+        write_picture(scene, project.feature_table(), Path(f"{stem}.png"))
     print(f"There is no display, so the demo wrote {stem}.geojson and {stem}.png.")
     print(f"{SAMPLE.name}: {tally(project.counts())}")
     return 0

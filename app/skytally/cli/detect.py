@@ -15,7 +15,7 @@ from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.raster.scene import SceneOptions
-from skytally.workflows.batch import Batch, find_scenes, name_outputs
+from skytally.workflows.batch import BatchDetector, find_scenes, name_outputs
 from skytally.workflows.detect import Search, with_progress_bar
 
 
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
         if to_folder:
             make_folder(output)
         options = SceneOptions(arguments.gsd, arguments.scene_crs, arguments.bands)
-        batch = Batch(
+        batch = BatchDetector(
             search,
             options,
             arguments.format,
@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _detect(batch: Batch, skip_finished: bool, scene: Path, target: Path) -> bool:
+def _detect(batch: BatchDetector, skip_finished: bool, scene: Path, target: Path) -> bool:
     """Whether all went well. One bad scene does not stop the others."""
     try:
         if skip_finished and batch.is_finished(scene, target):

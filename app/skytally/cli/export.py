@@ -16,18 +16,20 @@ def run(arguments: Namespace) -> int:
     with Project.open(arguments.project) as project:
         export = plan_export(arguments, Path(scene_name(project.scene)).stem)
         overrides = spell_out(dict(arguments.threshold), project.classes)
-        sheet = project.sheet(rejected=arguments.rejected, overrides=overrides)
-        remarks = export.write(sheet) + project.caveats()
+        features = project.feature_table(rejected=arguments.rejected, overrides=overrides)
+        remarks = export.write(features) + project.caveats()
         try:
             locate(project.scene, project.path)
         except SkytallyError as error:
             remarks.append(f"{error} The boxes are written where they were found.")
     for remark in remarks:
         say(remark)
-    if rejected := int((sheet.statuses == "rejected").sum()):
+    if rejected := int((features.statuses == "rejected").sum()):
         say(f"{rejected:,} of these are rejected.")
-    floors = {name: run.floor for run in project.runs for name in run.thresholds}
-    if above := [floors[name] for name, score in overrides.items() if score < floors.get(name, 0)]:
+    min_scores = {name: run.min_score for run in project.runs for name in run.thresholds}
+    if above := [
+        min_scores[name] for name, score in overrides.items() if score < min_scores.get(name, 0)
+    ]:
         say(f"The run kept no candidate under {max(above):g}.")
-    print(f"{tally(Counter(sheet.classes))} -> {export.path}")
+    print(f"{tally(Counter(features.classes))} -> {export.path}")
     return 0

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> int:
     with project:
         boxes = read_boxes(
             arguments.file,
-            project.placement,
+            project.georeference,
             arguments.class_field,
             arguments.class_name,
             arguments.layer,

@@ -54,10 +54,10 @@ def run(arguments: Namespace) -> int:
     for remark in result.remarks:
         say(remark)
     print(f"{'AP50, held out':20}{'objects':>8}{'before':>8}{'after':>8}")
-    for verdict in result.verdicts:
-        scores = ("-" if ap is None else f"{ap:.2f}" for ap in (verdict.before, verdict.after))
-        outcome = "taught" if verdict.taught else "left as it was"
-        print(f"{verdict.name:20}{verdict.objects:8}", *(f"{s:>7}" for s in scores), "", outcome)
+    for row in result.classes:
+        scores = ("-" if ap is None else f"{ap:.2f}" for ap in (row.before, row.after))
+        outcome = "taught" if row.taught else "left as it was"
+        print(f"{row.name:20}{row.objects:8}", *(f"{s:>7}" for s in scores), "", outcome)
     if result.model_id:
         print(f"Use it with: skytally detect --model {result.model_id}")
     else:

@@ -54,7 +54,7 @@ class _Settings:
     sha256: str
     scale: Scale
     device: str
-    floor: float
+    min_score: float
 
 
 @lru_cache(maxsize=2)
@@ -68,7 +68,7 @@ def _load(name: str | Path, sha256: str, device: str) -> tuple[Model, Runtime]:
 def _search_block(settings: _Settings, jobs: list[Job]) -> tuple[str, dict[Job, TileResult]]:
     model, runtime = _load(settings.model, settings.sha256, settings.device)
     with Scene(settings.scene, settings.options) as scene:
-        passes = Passes(scene, model.card, settings.scale, runtime, settings.floor)
+        passes = Passes(scene, model.card, settings.scale, runtime, settings.min_score)
         return runtime.device, {job: passes.run(job) for job in jobs}
 
 
@@ -88,7 +88,7 @@ class ClusterPipeline(Pipeline):
             model.sha256,
             self.scale,
             worker_device,
-            self.floor,
+            self.min_score,
         )
 
     def _block_of(self, job: Job) -> tuple[int, int]:

@@ -53,9 +53,9 @@ class Grid(ABC):
 
 
 def grid_for(scene: Scene, pixel_size: Floats, resolution: float) -> Grid:
-    a, b, _, d, e, _ = scene.placement.transform
+    a, b, _, d, e, _ = scene.georeference.transform
     is_turned = abs(b) > _NEARLY_STRAIGHT * abs(e) or abs(d) > _NEARLY_STRAIGHT * abs(a)
-    if is_turned and scene.placement.crs and not scene.placement.gsd:
+    if is_turned and scene.georeference.crs and not scene.georeference.gsd:
         return NorthUpGrid(scene, resolution)
     return SceneGrid(scene, pixel_size, resolution)
 
@@ -73,7 +73,7 @@ class SceneGrid(Grid):
         zoom = 2 ** ((32 * np.log2(pixel_size / resolution)).round() / 32)
         # Interpolation blurs, and a few per cent of scale is nothing to a model.
         zoom = np.ones(2) if np.abs(zoom - 1).max() < 0.04 else zoom
-        self._scene, self._mirrored = scene, scene.placement.pixel_shape[1] < 0
+        self._scene, self._mirrored = scene, scene.georeference.pixel_shape[1] < 0
         corner = (self._corner_on_map() * zoom) % STRIDE
         bounds = np.array([corner, corner + size * zoom]).round(6)
         self.extent, self.resolution = enclosing(bounds), resolution
@@ -89,7 +89,7 @@ class SceneGrid(Grid):
 
     def _corner_on_map(self) -> Floats:
         """The grid's first corner, in whole scene pixels from the origin of the map."""
-        a, b, c, d, e, f = self._scene.placement.transform
+        a, b, c, d, e, f = self._scene.georeference.transform
         if b or d:
             return np.zeros(2)
         top = -f / e - self._scene.extent.height if self._mirrored else f / e
@@ -119,7 +119,7 @@ class NorthUpGrid(Grid):
 
     def __init__(self, scene: Scene, resolution: float) -> None:
         self._scene, self.resolution = scene, resolution
-        to_grid = scene.placement.steps * [1, -1] / resolution
+        to_grid = scene.georeference.steps * [1, -1] / resolution
         corners = scene.extent.corners @ to_grid
         self.linear = np.linalg.inv(to_grid).astype(float)
         self.shift = corners.min(axis=0) @ self.linear

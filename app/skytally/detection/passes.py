@@ -34,13 +34,13 @@ class Job(NamedTuple):
 
 class Passes:
     def __init__(
-        self, scene: Scene, card: Card, scale: Scale, runtime: Runtime, floor: float
+        self, scene: Scene, card: Card, scale: Scale, runtime: Runtime, min_score: float
     ) -> None:
         runtime = FusingRuntime(runtime, THOROUGH) if scale.thorough else runtime
         grid = grid_for(scene, scale.pixel_size, scale.resolution)
         self.coarse_factor = scale.coarse_factor or COARSE_FACTOR
         longest = LONGEST_COARSE_PIXELS * scale.coarse_factor * grid.resolution or np.inf
-        self._fine = TileSearch(grid, runtime, card, floor, longest_m=longest)
+        self._fine = TileSearch(grid, runtime, card, min_score, longest_m=longest)
         self._scene = scene
         octaves = np.log2(max(1, scale.pixel_size.max() / (card.resolution or np.inf)))
         self._logit_shifts = octaves * np.array([entry.logit_per_octave for entry in card.classes])
@@ -52,7 +52,7 @@ class Passes:
         self._overview = CoarseGrid(grid, self.core_side, runtime.margin, self.coarse_factor)
         shortest = SHORTEST_COARSE_PIXELS * self._overview.resolution
         self._coarse = TileSearch(
-            self._overview, FusingRuntime(runtime, TWO_SCALES), card, floor, shortest
+            self._overview, FusingRuntime(runtime, TWO_SCALES), card, min_score, shortest
         )
 
     def plan(self, area: shapely.Geometry, start_at: Sequence[float] | None) -> list[Job]:
@@ -85,7 +85,7 @@ class Passes:
         if self._has_coarse and not job.is_coarse:
             self._overview.keep(core, patch.values[:, *core.slices(window)])
         found, ground = search.search(core, patch).mapped(grid.to_scene), self.ground(job)
-        found = found.calibrated(self._logit_shifts, search.floor)
+        found = found.calibrated(self._logit_shifts, search.min_score)
         if job.is_coarse:
             return (
                 TileResult(found)

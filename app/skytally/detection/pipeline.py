@@ -16,7 +16,7 @@ from skytally.inference.devices import load_runtime
 from skytally.inference.runtime import Runtime
 from skytally.raster.scene import Scene, no_valid_pixels
 
-FLOOR = 0.05
+MIN_SCORE = 0.05
 
 
 def area_to_search(scene: Scene, area: shapely.Geometry | None) -> shapely.Geometry:
@@ -34,11 +34,11 @@ class Pipeline:
         resolution: float | None = None,
         thorough: bool = False,
         area: shapely.Geometry | None = None,
-        floor: float = FLOOR,
+        min_score: float = MIN_SCORE,
         start_at: Sequence[float] | None = None,
     ) -> None:
         """`area` and `start_at`, the point to work outwards from, are in scene pixels."""
-        self.scene, self.model, self.floor = scene, model, floor
+        self.scene, self.model, self.min_score = scene, model, min_score
         self.stopped = self._skipped_any = self.resumed = False
         self.finished = False  # true once the last result has been given
         self.scale = choose_scale(scene, model.card, resolution, thorough)
@@ -48,7 +48,7 @@ class Pipeline:
         shapely.prepare(self.area)
         self.runtime = load_runtime(model, device).runtime if isinstance(device, str) else device
         self.device = self.runtime.device
-        self.passes = Passes(scene, model.card, self.scale, self.runtime, floor)
+        self.passes = Passes(scene, model.card, self.scale, self.runtime, min_score)
         self.jobs = self.passes.plan(self.area, start_at)
 
     def __len__(self) -> int:

@@ -59,9 +59,9 @@ def choose_scale(
             f"The model {card.id} does not say what pixel size it was trained on. "
             "State it once, in metres (--resolution)."
         )
-    size = scene.placement.pixel_size
+    size = scene.georeference.pixel_size
     if size is None:
-        cure = "" if scene.placement.method == "nothing" else ", or its CRS (--scene-crs)"
+        cure = "" if scene.georeference.method == "nothing" else ", or its CRS (--scene-crs)"
         raise SkytallyError(
             f"{scene.path} has no CRS. State its pixel size in metres (--gsd){cure}."
         )

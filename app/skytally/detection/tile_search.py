@@ -41,7 +41,7 @@ class TileSearch:
     grid: Grid
     runtime: Runtime
     card: Card
-    floor: float
+    min_score: float
     shortest_m: float = 0.0
     longest_m: float = math.inf
 
@@ -71,7 +71,7 @@ class TileSearch:
         if max(shown.width, shown.height) > self.runtime.largest_window:
             shown = imagery
         pixels = padded_to(patch.values[:, *imagery.slices(window)], imagery, shown)
-        found, saturated = self.runtime.detect(pixels, self.floor)
+        found, saturated = self.runtime.detect(pixels, self.min_score)
         if saturated:
             return self._look_in_quarters(window)
         found = found.mapped(lambda corners: corners + shown[:2])
@@ -80,7 +80,11 @@ class TileSearch:
             columns, rows = (found.centres - window[:2]).astype(np.intp).T
             found = found[patch.valid[rows, columns]]
         found = found[self._plausible(found)]
-        return found.softened(self.floor) if self.card.soft_nms else found.without_duplicates()
+        return (
+            found.after_soft_nms(self.min_score)
+            if self.card.soft_nms
+            else found.without_duplicates()
+        )
 
     def _look_in_quarters(self, window: Rect) -> Detections:
         if max(window.width, window.height) < SMALLEST_SPLIT:

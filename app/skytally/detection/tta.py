@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from skytally.geo.boxes import Floats, to_boxes, to_corners
-from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import Runtime, Sighting
+from skytally.inference.runtime import Prediction, Runtime
 from skytally.raster.stretch import Bytes
 
 MISSED = 0.3  # a view that misses an object counts against it, but cannot veto it
@@ -67,16 +67,16 @@ class FusingRuntime(Runtime):
         self.largest_window = int(plain.largest_window / finest)
         self.tile = min(plain.tile, self.largest_window)
 
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
         size, views = np.array(pixels.shape[:0:-1], float), []
         for view in self._fusion.views:
-            found, saturated = self._plain.detect(view.of(pixels), floor)
+            found, saturated = self._plain.detect(view.of(pixels), min_score)
             if saturated:
-                return Sighting(Detections(), saturated)
+                return Prediction(Detections(), saturated)
             found = found.without_duplicates()
             views.append(Detections(view.back(found.corners, size), found.scores, found.classes))
         fused = fuse(views, self._fusion.score)
-        return Sighting(fused[fused.scores >= floor])
+        return Prediction(fused[fused.scores >= min_score])
 
 
 def fuse(views: list[Detections], score: Callable[[Floats], Floats]) -> Detections:
@@ -89,7 +89,9 @@ def fuse(views: list[Detections], score: Callable[[Floats], Floats]) -> Detectio
     votes = np.zeros((len(leaders), everything.classes.max() + 1))
     angles, sums = to_boxes(leaders.corners)[:, 4], np.zeros((len(leaders), 5))
     for column, view in enumerate(views):
-        led, own = one_to_one(*twins(leaders.corners, leaders.classes, view.corners, view.classes))
+        led, own = one_to_one(
+            *match_boxes(leaders.corners, leaders.classes, view.corners, view.classes)
+        )
         boxes, scores = to_boxes(view.corners[own]), view.scores[own]
         # A nearly square box may come with its sides swapped.
         quarters = ((boxes[:, 4] - angles[led]) / (np.pi / 2)).round()

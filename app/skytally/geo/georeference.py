@@ -1,6 +1,6 @@
 """Where a scene's pixels are on the ground.
 
-A `Placement` is plain data, so a project can measure and export without its scene. Lengths are
+A `Georeference` is plain data, so a project can measure and export without its scene. Lengths are
 taken on the ellipsoid at the object, so they are true metres whatever the CRS and its units.
 """
 
@@ -54,7 +54,7 @@ def ground_offsets(lonlat: Floats) -> Floats:
     return np.radians(degrees) * (radii * EQUATOR_RADIUS / np.sqrt(bulge)[:, None])[:, None]
 
 
-class Placement(Struct, frozen=True, dict=True):
+class Georeference(Struct, frozen=True, dict=True):
     width: int
     height: int
     crs: str | None = None

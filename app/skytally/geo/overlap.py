@@ -51,7 +51,7 @@ def near_pairs(first: Floats, second: Floats) -> tuple[Indices, Indices]:
     return left, right
 
 
-def twins(
+def match_boxes(
     first: Floats, first_classes: Indices, second: Floats, second_classes: Indices
 ) -> tuple[Indices, Indices]:
     """The pairs that are two boxes on one object, closest first."""
@@ -115,13 +115,13 @@ def suppress_duplicates(corners: Floats, scores: Floats, classes: Indices) -> In
         kept = revised
 
 
-def soften(corners: Floats, scores: Floats, classes: Indices, floor: float) -> Floats:
-    """Linear Soft-NMS (Bodla et al., 2017): new scores, of which those under `floor` are rough."""
+def soft_nms(corners: Floats, scores: Floats, classes: Indices, min_score: float) -> Floats:
+    """Linear Soft-NMS (Bodla et al., 2017): new scores; those under `min_score` are rough."""
     first, second = near_pairs(corners, corners)
     alike = (first != second) & (classes[first] == classes[second])
     first, second = first[alike], second[alike]
     overlap = ious(corners[first], corners[second])
-    scores, waiting, linked = scores.copy(), scores >= floor, overlap > SOFT_IOU
+    scores, waiting, linked = scores.copy(), scores >= min_score, overlap > SOFT_IOU
     # A box that beats all its waiting neighbours would be taken before them, whatever else happens.
     while linked.any():
         first, second, overlap = first[linked], second[linked], overlap[linked]
@@ -131,6 +131,6 @@ def soften(corners: Floats, scores: Floats, classes: Indices, floor: float) -> F
         taken = waiting.copy()
         taken[second[ahead & waiting[first]]] = False
         np.multiply.at(scores, second[taken[first]], 1 - overlap[taken[first]])
-        waiting &= ~taken & (scores >= floor)
+        waiting &= ~taken & (scores >= min_score)
         linked = waiting[first] & waiting[second]
     return scores

@@ -36,7 +36,7 @@ from skytally.project.project import Project
 from skytally.project.store import SUFFIX
 from skytally.raster.sources import local_sources
 from skytally.vector import vector_files, vectors
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.formats import Export
 from skytally.vector.spreadsheet import write_table
 from skytally.workflows.finetune.chips import export_chips
@@ -49,13 +49,13 @@ ONE_CLASS = "(one class for all boxes)"
 OWN_PROCESS_FROM = 15_000  # objects
 
 
-def _write(export: Export, sheet: Sheet) -> list[str]:
-    if len(sheet) < OWN_PROCESS_FROM:
-        return export.write(sheet)
+def _write(export: Export, features: FeatureTable) -> list[str]:
+    if len(features) < OWN_PROCESS_FROM:
+        return export.write(features)
     # GDAL's writers hold Python's lock while they work, which would freeze the window.
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, allow_ballpark, (is_ballpark_allowed(),)) as process:
-        return process.submit(export.write, sheet).result()
+        return process.submit(export.write, features).result()
 
 
 class FileCommands:
@@ -89,13 +89,14 @@ class FileCommands:
         self._workspace.require_idle("Export")
         if dialog := self._ask_export(None):
             self.write(
-                dialog.export, self._session.project.sheet(rejected=dialog.rejected_box.isChecked())
+                dialog.export,
+                self._session.project.feature_table(rejected=dialog.rejected_box.isChecked()),
             )
 
     def export_changes(self) -> None:
         def ask(comparison: Comparison) -> None:
             if dialog := self._ask_export(comparison.totals()):
-                self.write(dialog.export, comparison.sheet())
+                self.write(dialog.export, comparison.feature_table())
 
         self.worker.submit(self._workspace.changes.comparer(), ask)
 
@@ -109,10 +110,10 @@ class FileCommands:
             self._settings.setValue("folder", str(dialog.export.path.parent))
         return dialog if accepted else None
 
-    def write(self, export: Export, sheet: Sheet) -> None:
-        self._session.said.emit(f"Exporting {len(sheet):,} objects…")
+    def write(self, export: Export, features: FeatureTable) -> None:
+        self._session.said.emit(f"Exporting {len(features):,} objects…")
         self.worker.submit(
-            partial(_write, export, sheet), partial(self._exported, export.path, len(sheet))
+            partial(_write, export, features), partial(self._exported, export.path, len(features))
         )
 
     def export_counts(self) -> None:
@@ -208,7 +209,7 @@ class FileCommands:
                 self.read_boxes(path, layer=layer)
 
         self.worker.submit(
-            partial(read_boxes, path, self._session.project.placement, **answers),
+            partial(read_boxes, path, self._session.project.georeference, **answers),
             self._take_boxes,
             unclear,
         )
@@ -237,7 +238,7 @@ class FileCommands:
     ) -> None:
         def attempt(layer: str | None) -> None:
             self.worker.submit(
-                partial(read, path, self._session.project.placement, layer=layer),
+                partial(read, path, self._session.project.georeference, layer=layer),
                 lambda shapes: self._session.edit(lambda project: take(project, shapes)),
                 partial(unclear, layer),
             )

@@ -31,7 +31,7 @@ class Opener(QObject):
     def open(self, path: Path, options: SceneOptions | None = None) -> None:
         if path.suffix.lower() == SUFFIX:
             self.worker.submit(
-                partial(Project.open, path, claim=True), self._project_read, self.failed.emit
+                partial(Project.open, path, lock=True), self._project_read, self.failed.emit
             )
         else:
             work = partial(_draft_for, path, options)
@@ -83,4 +83,4 @@ class Opener(QObject):
 def _draft_for(path: Path, options: SceneOptions | None) -> tuple[Project, Scene]:
     scene = Scene(path, options)
     scene.require_pixels()
-    return Project.create(scene, new_draft(path), claim=True), scene
+    return Project.create(scene, new_draft(path), lock=True), scene

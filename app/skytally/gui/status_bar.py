@@ -3,21 +3,23 @@
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 from skytally.geo.boxes import Floats
-from skytally.geo.georeference import Placement, parse_crs
+from skytally.geo.georeference import Georeference, parse_crs
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.runner import Runner
 from skytally.gui.widgets import plain_label
 
 
-def position_text(placement: Placement, pixel: Floats) -> str:
-    x, y = placement.to_map(pixel)
-    if not placement.crs:
+def position_text(georeference: Georeference, pixel: Floats) -> str:
+    x, y = georeference.to_map(pixel)
+    if not georeference.crs:
         return f"{x:,.1f}, {y:,.1f}"
-    longitude, latitude = placement.to_lonlat(pixel)
+    longitude, latitude = georeference.to_lonlat(pixel)
     longitude = (longitude + 180) % 360 - 180
     pairs = (latitude, "NS"), (longitude, "EW")
     degrees = ", ".join(f"{abs(angle):.6f}° {sides[bool(angle < 0)]}" for angle, sides in pairs)
-    return degrees if parse_crs(placement.crs).is_geographic else f"{x:.1f}, {y:.1f}  ({degrees})"
+    return (
+        degrees if parse_crs(georeference.crs).is_geographic else f"{x:.1f}, {y:.1f}  ({degrees})"
+    )
 
 
 def duration_text(seconds: float) -> str:
@@ -49,7 +51,7 @@ class Readouts(QWidget):
         self._show_state()
 
     def _show_position(self, pixel: Floats) -> None:
-        self.position.setText(position_text(self._session.scene.placement, pixel))
+        self.position.setText(position_text(self._session.scene.georeference, pixel))
 
     def _show_progress(self, done: int, total: int, seconds_left: float) -> None:
         self.progress.setRange(0, total)
@@ -60,8 +62,8 @@ class Readouts(QWidget):
         self.progress.setRange(0, 0)
         self.progress.setVisible(self._runner.running)
         self.device.setText(self._runner.device or "")
-        placement = self._session.scene.placement
-        size = placement.pixel_size
+        georeference = self._session.scene.georeference
+        size = georeference.pixel_size
         sides = (
             "unknown"
             if size is None
@@ -70,4 +72,4 @@ class Readouts(QWidget):
             )
             + " m"
         )
-        self.scene.setText(f"Pixel {sides} · {placement.crs_name}")
+        self.scene.setText(f"Pixel {sides} · {georeference.crs_name}")

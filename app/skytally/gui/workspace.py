@@ -118,7 +118,7 @@ class Workspace(QObject):
         self.deleteLater()
 
     def run(self, view_only: bool = False) -> None:
-        if self.session.scene.placement.pixel_size is None and not self.edit_scene_settings():
+        if self.session.scene.georeference.pixel_size is None and not self.edit_scene_settings():
             return
         area, view = self.session.project.area, self.canvas.view
         if view_only:

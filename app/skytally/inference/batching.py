@@ -10,7 +10,7 @@ from skytally._util.onnx_session import first_line
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import Runtime, Sighting, padded_to_stride, usable_cores
+from skytally.inference.runtime import Prediction, Runtime, padded_to_stride, usable_cores
 from skytally.raster.stretch import Bytes
 
 LARGEST_BATCH = 16
@@ -20,7 +20,7 @@ _OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed")
 @dataclass(eq=False)
 class _Request:
     pixels: Bytes
-    floor: float
+    min_score: float
     rows: Future[Floats] = field(default_factory=Future)
 
 
@@ -37,27 +37,29 @@ class BatchedRuntime(Runtime):
         self._device_thread = ThreadPoolExecutor(1, "accelerator")
 
     @abstractmethod
-    def run_batch(self, pixels: Bytes, floor: float) -> Floats:
+    def run_batch(self, pixels: Bytes, min_score: float) -> Floats:
         """The exported signature, as in `nets.detector`."""
 
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
-        request = _Request(padded_to_stride(pixels), floor)
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
+        request = _Request(padded_to_stride(pixels), min_score)
         self._waiting.append(request)
         while not request.rows.done():
             self._device_thread.submit(self._serve, request).result()
-        return Sighting(Detections.from_rows(request.rows.result()))
+        return Prediction(Detections.from_rows(request.rows.result()))
 
     def _serve(self, first: _Request) -> None:
         if first.rows.done():
             return
-        kind = first.pixels.shape, first.floor
+        kind = first.pixels.shape, first.min_score
         alike = [
-            r for r in self._waiting.copy() if r is not first and (r.pixels.shape, r.floor) == kind
+            r
+            for r in self._waiting.copy()
+            if r is not first and (r.pixels.shape, r.min_score) == kind
         ]
         batch = [first, *alike][: self.batch_size]
         try:
             rows = self.run_batch(
-                np.concatenate([request.pixels for request in batch]), first.floor
+                np.concatenate([request.pixels for request in batch]), first.min_score
             )
         except Exception as error:  # neither torch nor onnxruntime has one type for these
             sent = self.batch_size if self.fills_batches else len(batch)

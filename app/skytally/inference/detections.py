@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skytally.geo.boxes import Flags, Floats, Indices, to_corners
-from skytally.geo.overlap import soften, suppress_duplicates
+from skytally.geo.overlap import soft_nms, suppress_duplicates
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,17 @@ class Detections:
     def mapped(self, move: Callable[[Floats], Floats]) -> Self:
         return replace(self, corners=move(self.corners))
 
-    def calibrated(self, logit_shifts: Floats, floor: float) -> Self:
+    def calibrated(self, logit_shifts: Floats, min_score: float) -> Self:
         """With each class's odds scaled, so that one threshold suits every pixel size."""
         if not logit_shifts.any():
             return self
         raised = self.scores * np.exp(logit_shifts[self.classes])
         scores = (raised / (raised + 1 - self.scores)).round(4)
-        return replace(self, scores=scores)[scores >= floor]
+        return replace(self, scores=scores)[scores >= min_score]
 
-    def softened(self, floor: float) -> Self:
-        scores = soften(self.corners, self.scores, self.classes, floor).round(4)
-        return replace(self, scores=scores)[scores >= floor]
+    def after_soft_nms(self, min_score: float) -> Self:
+        scores = soft_nms(self.corners, self.scores, self.classes, min_score).round(4)
+        return replace(self, scores=scores)[scores >= min_score]
 
     def without_duplicates(self) -> Self:
         return self[suppress_duplicates(self.corners, self.scores, self.classes)]

@@ -10,7 +10,7 @@ from skytally.catalog.foreign_card import input_spec
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.inference.detections import Detections
-from skytally.inference.runtime import CpuRuntime, Sighting, padded
+from skytally.inference.runtime import CpuRuntime, Prediction, padded
 from skytally.raster.stretch import Bytes
 
 YOLO_PADDING = 114
@@ -47,13 +47,13 @@ class ForeignRuntime(CpuRuntime):
             ..., None, None
         ]
 
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
         image = padded(pixels, self._shape[2], self._shape[3], YOLO_PADDING) / np.float32(255)
         batch: Floats = np.broadcast_to((image - self._mean) / self._std, self._shape).astype(
             self._dtype
         )
         rows = _to_rows(self._run({self._input: batch})[0].astype(np.float32), self._card.layout)
-        passed = rows[rows[:, 5] >= floor]
+        passed = rows[rows[:, 5] >= min_score]
         known = (passed[:, 6] >= 0) & (passed[:, 6] < len(self._card.classes))
         if not known.all() or (passed[:, 5] > 1.001).any() or len(passed) > MAX_CANDIDATES:
             raise SkytallyError(
@@ -63,4 +63,4 @@ class ForeignRuntime(CpuRuntime):
         stated = self._session.get_outputs()[0].shape[1:2]
         limit = stated[0] if stated and isinstance(stated[0], int) else max(len(rows), 100)
         saturated = self._card.layout.endswith("-nms") and len(passed) >= limit
-        return Sighting(Detections.from_rows(passed), saturated)
+        return Prediction(Detections.from_rows(passed), saturated)

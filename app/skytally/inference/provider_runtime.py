@@ -11,7 +11,7 @@ import numpy as np
 from skytally._util.onnx_session import Provider, open_session
 from skytally.geo.boxes import Floats
 from skytally.inference.batching import BatchedRuntime
-from skytally.inference.runtime import Runtime, Sighting, padded
+from skytally.inference.runtime import Prediction, Runtime, padded
 from skytally.raster.stretch import Bytes
 
 BATCH = 4
@@ -30,11 +30,13 @@ class ProviderRuntime(BatchedRuntime):
         else:
             self.largest_window, self._shortest = self.tile, self.tile // 3
 
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
         if all(self._shortest <= side <= self.tile for side in pixels.shape[1:]):
-            return super().detect(padded(pixels, self.tile, self.tile, BLANK)[0], floor)
-        return self._cpu.detect(pixels, floor)
+            return super().detect(padded(pixels, self.tile, self.tile, BLANK)[0], min_score)
+        return self._cpu.detect(pixels, min_score)
 
-    def run_batch(self, pixels: Bytes, floor: float) -> Floats:
+    def run_batch(self, pixels: Bytes, min_score: float) -> Floats:
         full = np.pad(pixels, [(0, self.batch_size - len(pixels)), (0, 0), (0, 0), (0, 0)])
-        return self._session.run(None, {"pixels": full, "floor": np.array(floor, np.float32)})[0]
+        return self._session.run(None, {"pixels": full, "floor": np.array(min_score, np.float32)})[
+            0
+        ]

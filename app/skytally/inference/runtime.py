@@ -17,7 +17,7 @@ from skytally.raster.stretch import Bytes
 MAX_CPU_WORKERS = 4  # each holds about 130 MB of activations
 
 
-class Sighting(NamedTuple):
+class Prediction(NamedTuple):
     detections: Detections
     saturated: bool = False  # the graph returned as many boxes as it is able to
 
@@ -48,7 +48,7 @@ class Runtime(ABC):
     largest_window = 1536
 
     @abstractmethod
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
         """`pixels` is (3, H, W) RGB, at most `largest_window` a side."""
 
 
@@ -62,9 +62,11 @@ class CpuRuntime(Runtime):
         # DirectML allows only one run at a time.
         self._turns = threading.Semaphore(self.workers if provider == CPU else 1)
 
-    def detect(self, pixels: Bytes, floor: float) -> Sighting:
-        rows = self._run({"pixels": padded_to_stride(pixels), "floor": np.array(floor, np.float32)})
-        return Sighting(Detections.from_rows(rows[:, 1:]))
+    def detect(self, pixels: Bytes, min_score: float) -> Prediction:
+        rows = self._run(
+            {"pixels": padded_to_stride(pixels), "floor": np.array(min_score, np.float32)}
+        )
+        return Prediction(Detections.from_rows(rows[:, 1:]))
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Floats:
         try:

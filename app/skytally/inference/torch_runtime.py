@@ -33,7 +33,7 @@ class TorchRuntime(BatchedRuntime):
             ) from error
 
     @torch.inference_mode()
-    def run_batch(self, pixels: Bytes, floor: float) -> Floats:
+    def run_batch(self, pixels: Bytes, min_score: float) -> Floats:
         batch = torch.from_numpy(pixels).to(self._device)
         with any_shape():
-            return self._network(batch, torch.tensor(floor)).cpu().numpy()
+            return self._network(batch, torch.tensor(min_score)).cpu().numpy()

@@ -42,5 +42,5 @@ def for_card(card: Card) -> Detector | Taught:
     make = partial(build, card.architecture or "", size=card.size, off=card.off)
     if (teaching := card.teaching) is None:
         return make(len(card.classes))
-    base, pupil = make(teaching.base_class_count), make(len(teaching.pupil_classes))
-    return Taught(base, pupil, teaching.answers(card.class_names), teaching.overruled)
+    base, student = make(teaching.base_class_count), make(len(teaching.student_classes))
+    return Taught(base, student, teaching.answers(card.class_names), teaching.overruled)

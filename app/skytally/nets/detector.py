@@ -39,7 +39,7 @@ class Detector(nn.Module, ABC):
         """Raw predictions for normalised images (B, 3, H, W), the finest level first."""
 
     @abstractmethod
-    def decode(self, maps: list[Tensor], floor: Tensor) -> Tensor:
+    def decode(self, maps: list[Tensor], min_score: Tensor) -> Tensor:
         """(N, 8): image index, centre x, centre y, length, width, angle, score, class."""
 
     @abstractmethod
@@ -72,6 +72,6 @@ class Detector(nn.Module, ABC):
         images = pixels.to(next(self.parameters()).dtype) / 58 - 2  # about ImageNet's statistics
         return [level.float() for level in self.maps(images)]
 
-    def forward(self, pixels: Tensor, floor: Tensor) -> Tensor:
-        """The exported signature: every detection that scores at least `floor`."""
-        return self.decode(self.predict(pixels), floor)
+    def forward(self, pixels: Tensor, min_score: Tensor) -> Tensor:
+        """The exported signature: every detection that scores at least `min_score`."""
+        return self.decode(self.predict(pixels), min_score)

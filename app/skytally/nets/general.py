@@ -56,12 +56,12 @@ class General(Detector):
         logits, codes = cells[:, : self.class_count], cells[:, self.class_count :]
         return centre_losses(logits, codes, targets, STRIDE)
 
-    def decode(self, maps: list[Tensor], floor: Tensor) -> Tensor:
+    def decode(self, maps: list[Tensor], min_score: Tensor) -> Tensor:
         # Only the best logit is shuffled to stride 4; all else is gathered for the few that pass.
         quarters = maps[0].unflatten(1, (-1, 4))
         best = pixel_shuffle(quarters[:, : self.class_count].amax(1), 2)[:, 0]
         image, row, column = (
-            (best >= torch.log(floor / (1 - floor)) / SHARPNESS).nonzero().unbind(1)
+            (best >= torch.log(min_score / (1 - min_score)) / SHARPNESS).nonzero().unbind(1)
         )
         values = quarters[image, :, row % 2 * 2 + column % 2, row // 2, column // 2]
         logit, label = values[:, : self.class_count].max(1)

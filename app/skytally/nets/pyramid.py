@@ -88,9 +88,9 @@ class PyramidDetector(Detector):
             anchors.append((cells + torch.cat([own, own[:, :1] * 0], 1)).reshape(-1, 5))
         return torch.cat(values, 1), torch.cat(anchors)
 
-    def decode(self, maps: list[Tensor], floor: Tensor) -> Tensor:
+    def decode(self, maps: list[Tensor], min_score: Tensor) -> Tensor:
         values, anchors = self.flatten(maps)
-        image, index = (self.scores(values).amax(2) >= floor).nonzero().unbind(1)
+        image, index = (self.scores(values).amax(2) >= min_score).nonzero().unbind(1)
         chosen = values.flatten(0, 1)[image * values.shape[1] + index]
         score, label = self.scores(chosen).max(1)
         extras = torch.stack([score, label.float()], 1)

@@ -13,6 +13,7 @@ from skytally.nets.detector import Detector
 from skytally.nets.targets import box_frames
 
 SURE = 0.3
+_STUDENT = "pupil"  # the prefix of its keys in the weights of taught models
 
 
 def _covered(rows: Tensor, others: Tensor) -> Tensor:
@@ -38,17 +39,18 @@ class Taught(nn.Module):
     overruled: Tensor
 
     def __init__(
-        self, base: Detector, pupil: Detector, answers: Sequence[int], overruled: Sequence[int]
+        self, base: Detector, student: Detector, answers: Sequence[int], overruled: Sequence[int]
     ) -> None:
-        """`answers` has, for each of the pupil's classes, its number on the card, or -1."""
+        """`answers` has, for each of the student's classes, its number on the card, or -1."""
         super().__init__()
-        self.base, self.pupil = base, pupil
+        self.base = base
+        self.add_module(_STUDENT, student)
         flags = [number in overruled for number in range(base.class_count)]
         self.register_buffer("answers", torch.tensor(answers), persistent=False)
         self.register_buffer("overruled", torch.tensor(flags), persistent=False)
 
-    def forward(self, pixels: Tensor, floor: Tensor) -> Tensor:
-        old, new = self.base(pixels, floor), self.pupil(pixels, floor)
+    def forward(self, pixels: Tensor, min_score: Tensor) -> Tensor:
+        old, new = self.base(pixels, min_score), self.get_submodule(_STUDENT)(pixels, min_score)
         old, classes = old[self.answers[old[:, 7].long()] < 0], self.answers[new[:, 7].long()]
         new = torch.cat([new[:, :7], classes[:, None].float()], 1)[classes >= 0]
         yields = self.overruled[old[:, 7].long()]

@@ -7,7 +7,7 @@ from pathlib import Path
 from skytally._util.files import make_folder
 from skytally._util.folders import user_folder
 from skytally.errors import SkytallyError
-from skytally.project.lock import check_unclaimed
+from skytally.project.lock import check_unlocked
 from skytally.project.store import SUFFIX
 
 
@@ -25,7 +25,7 @@ def list_drafts() -> list[Path]:
     free = []
     for path in user_folder("unsaved").glob(f"*/*{SUFFIX}"):
         try:
-            check_unclaimed(path)
+            check_unlocked(path)
         except SkytallyError:
             continue
         free.append(path)
@@ -34,5 +34,5 @@ def list_drafts() -> list[Path]:
 
 def discard_draft(path: Path) -> None:
     if is_draft(path):
-        check_unclaimed(path)
+        check_unlocked(path)
         shutil.rmtree(path.parent, ignore_errors=True)

@@ -62,10 +62,10 @@ class Editing(Reading):
 
     def boxes(self, ids: Indices) -> Floats:
         """As boxes in square pixels, where a turn keeps right angles on the ground."""
-        return to_boxes(self.ledger.objects.rows["corners"][ids] * self.placement.pixel_shape)
+        return to_boxes(self.ledger.objects.rows["corners"][ids] * self.georeference.pixel_shape)
 
     def corners_of(self, boxes: Floats) -> Floats:
-        return to_corners(boxes) / self.placement.pixel_shape
+        return to_corners(boxes) / self.georeference.pixel_shape
 
     def set_boxes(self, ids: Indices, boxes: Floats, title: str) -> None:
         self.reshape(ids, self.corners_of(boxes), title)
@@ -84,11 +84,11 @@ class Editing(Reading):
         if isinstance(shape, shapely.Geometry):
             if not shape.area:
                 raise SkytallyError("A box needs a polygon with an area.")
-            in_pixels = shapely.transform(np.array([shape]), self.placement.to_pixels)
-            shape = fit_boxes(in_pixels, self.placement.pixel_shape)
+            in_pixels = shapely.transform(np.array([shape]), self.georeference.to_pixels)
+            shape = fit_boxes(in_pixels, self.georeference.pixel_shape)
         rows = np.zeros(1, ROW)
         rows["corners"] = _checked_corners(shape)
-        if not self.placement.extent.holds(rows["corners"].mean(axis=1))[0]:
+        if not self.georeference.extent.holds(rows["corners"].mean(axis=1))[0]:
             raise SkytallyError("The box lies outside the scene.")
         rows["class"], records = self._class_number(class_name)
         return int(self._append("Add", rows, records)[0])
@@ -185,9 +185,9 @@ class Editing(Reading):
             raise SkytallyError("Obscured ground is given as a shapely polygon.")
         if not np.isfinite(shapely.get_coordinates(shape)).all():
             raise SkytallyError("The polygon has a corner that is not a finite number.")
-        shape = shape if pixels else shapely.transform(shape, self.placement.to_pixels)
+        shape = shape if pixels else shapely.transform(shape, self.georeference.to_pixels)
         parts = polygons(shapely.make_valid(shape, method="structure"))
-        ground = union(union(parts) & shapely.box(*self.placement.extent))
+        ground = union(union(parts) & shapely.box(*self.georeference.extent))
         if not ground:
             raise SkytallyError("The polygon covers none of the scene.")
         grows, shrinks = ("marked", "cleared") if obscured else ("cleared", "marked")
@@ -216,7 +216,7 @@ class Editing(Reading):
         them: "reject", "keep" or "inside". Returns the ids of the boxes added or changed.
         """
         if not isinstance(source, Import):
-            boxes = read_boxes(Path(source), self.placement, class_field, class_name, layer)
+            boxes = read_boxes(Path(source), self.georeference, class_field, class_name, layer)
             source = plan_import(self, boxes, absent)
         self.ledger.edit(source.change)
         return source.change.ids.tolist()

@@ -51,7 +51,9 @@ def current_baselines(project: Reading, ids: Indices) -> Baselines:
 
 def diff(project: Reading, boxes: Boxes) -> Diff:
     base = boxes.baselines.copy()
-    base[base["scene"] != baseline.scene_checksum(project.scene.fingerprint, project.placement)] = 0
+    base[
+        base["scene"] != baseline.scene_checksum(project.scene.fingerprint, project.georeference)
+    ] = 0
     numbers = {name: number for number, name in enumerate(STATUSES)}
     statuses = np.array([numbers.get(name, NO_STATUS) for name in boxes.statuses], np.intp)
     notes = boxes.notes or [""] * len(statuses)

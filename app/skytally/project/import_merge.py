@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytally.geo.boxes import Flags, Indices, envelopes
-from skytally.geo.overlap import one_to_one, twins
+from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.project.import_absent import deleted_ids
 from skytally.project.import_diff import (
     ACCEPTED,
@@ -168,7 +168,7 @@ def _place(project: Reading, boxes: Boxes, edits: Diff, rows: Rows) -> tuple[Ind
     free[edits.ids] = False
     places = rows["origin"][strangers].astype(float)
     live = objects.near(places, free)
-    new, old = twins(
+    new, old = match_boxes(
         places, rows["class"][strangers], objects.rows["corners"][live], objects.classes[live]
     )
     new, old = strangers[new], live[old]

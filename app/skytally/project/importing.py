@@ -10,7 +10,7 @@ import shapely
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Floats, fit_boxes
 from skytally.geo.crs import LONLAT, parse_crs
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.vector import baseline
 from skytally.vector.baseline import Baselines
 from skytally.vector.vector_files import read_vectors
@@ -54,7 +54,7 @@ class Boxes:
 
 def read_boxes(
     path: Path,
-    placement: Placement,
+    georeference: Georeference,
     class_field: str | None = None,
     class_name: str | None = None,
     layer: str | None = None,
@@ -62,10 +62,10 @@ def read_boxes(
     frame = read_vectors(path, layer, fields=True).reset_index(drop=True)
     fields, total = field_names(frame), len(frame)
     # Our export of a scene with no CRS is in that scene's coordinates, whatever a GIS called them.
-    is_unplaced = baseline.FIELD in fields and not placement.crs
-    crs = None if is_unplaced else map_crs(frame, path, placement)
-    tolerance = _NOISE_PIXELS + _rounding_error(frame.geometry.to_numpy(), crs, placement)
-    frame = in_pixels(frame, crs, placement)
+    is_unplaced = baseline.FIELD in fields and not georeference.crs
+    crs = None if is_unplaced else map_crs(frame, path, georeference)
+    tolerance = _NOISE_PIXELS + _rounding_error(frame.geometry.to_numpy(), crs, georeference)
+    frame = in_pixels(frame, crs, georeference)
 
     shapes = frame.geometry.to_numpy().copy()
     is_polygon = (shapely.get_dimensions(shapes) == 2) & (shapely.area(shapes) > 0)
@@ -85,8 +85,8 @@ def read_boxes(
     shapes, is_point = frame.geometry.to_numpy(), is_point[frame.index]
     corners = np.empty((len(shapes), 4, 2))
     corners[is_point] = shapely.get_coordinates(shapes[is_point])[:, None]
-    corners[~is_point] = fit_boxes(shapes[~is_point], placement.pixel_shape)
-    on_scene = placement.extent.holds(corners.mean(axis=1))
+    corners[~is_point] = fit_boxes(shapes[~is_point], georeference.pixel_shape)
+    on_scene = georeference.extent.holds(corners.mean(axis=1))
     if not on_scene.any():
         raise SkytallyError(f"Everything in {path} lies outside the scene.")
     frame = frame[on_scene]
@@ -104,7 +104,7 @@ def read_boxes(
         corners[on_scene],
         is_point[on_scene],
         tolerance[frame.index],
-        bool(crs) and any(placement.operation(to).accuracy_m != 0 for to in (crs, LONLAT) if to),
+        bool(crs) and any(georeference.operation(to).accuracy_m != 0 for to in (crs, LONLAT) if to),
         classes,
         np.where((scores >= 0) & (scores <= 1), scores.round(4), np.nan),
         [status.strip().lower() for status in field_texts(frame, "status")],
@@ -116,7 +116,7 @@ def read_boxes(
     )
 
 
-def _rounding_error(shapes: np.ndarray, crs: str | None, placement: Placement) -> Floats:
+def _rounding_error(shapes: np.ndarray, crs: str | None, georeference: Georeference) -> Floats:
     """In pixels, from the decimals of each shape's coordinates. Up to a metre's is allowed for."""
     points, owners = shapely.get_coordinates(shapes, return_index=True)
     is_lonlat = crs is not None and parse_crs(crs).is_geographic
@@ -124,7 +124,7 @@ def _rounding_error(shapes: np.ndarray, crs: str | None, placement: Placement) -
     for decimals in (7, 6, 5) if is_lonlat else (2, 1, 0):
         is_finer = (np.abs(points - points.round(decimals)) > 1e-4 / 10**decimals).any(axis=1)
         steps[np.bincount(owners, is_finer, len(shapes)) == 0] = 10.0**-decimals
-    ends = placement.to_map(placement.centre + np.array([[0, 0], [1, 0], [0, 1]]), crs)
+    ends = georeference.to_map(georeference.centre + np.array([[0, 0], [1, 0], [0, 1]]), crs)
     with np.errstate(invalid="ignore", divide="ignore"):
         pixel = np.hypot(*(ends[1:] - ends[0]).T).min()
         return np.nan_to_num(steps * np.sqrt(0.5) / pixel)

@@ -11,7 +11,7 @@ import numpy as np
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Indices
-from skytally.project.lock import check_unclaimed, claim
+from skytally.project.lock import acquire_lock, check_unlocked
 from skytally.project.objects import ROW, Objects, Rows
 from skytally.project.records import RecordChanges, Records, Run
 from skytally.project.store import Store
@@ -55,7 +55,7 @@ class Ledger:
         # Hears of what happened to the file, when an edit was kept in spite of it.
         self.notify: Callable[[str], None] = warnings.warn
         self._store = store
-        self._claim: BaseFileLock | None = None
+        self._lock: BaseFileLock | None = None
         self._staged: list[Change] = []
         self._has_written = False
 
@@ -63,20 +63,20 @@ class Ledger:
     def path(self) -> Path | None:
         return self._store.path if self._store else None
 
-    def claim(self, lock: "BaseFileLock | None" = None) -> None:
+    def lock(self, lock: "BaseFileLock | None" = None) -> None:
         """Keep other windows and programs from changing the file, unless `lock` already does."""
-        if self.path and self._claim is None:
-            self._claim = lock or claim(self.path)
+        if self.path and self._lock is None:
+            self._lock = lock or acquire_lock(self.path)
 
     def check_free(self) -> None:
-        if self.path and self._claim is None:
-            check_unclaimed(self.path)
+        if self.path and self._lock is None:
+            check_unlocked(self.path)
 
     def save_as(
-        self, path: Path, changes: RecordChanges, overwrite: bool = False, keep_claim: bool = False
+        self, path: Path, changes: RecordChanges, overwrite: bool = False, keep_lock: bool = False
     ) -> None:
         """Carry on in a new file, which alone gets `changes`."""
-        lock = claim(path)
+        lock = acquire_lock(path)
         undo = self._set(Change("", records=changes))
         try:
             if path.exists() and not overwrite:
@@ -86,10 +86,10 @@ class Ledger:
             self._set(undo)
             lock.release()
             raise
-        keep_claim = keep_claim or self._claim is not None
+        keep_lock = keep_lock or self._lock is not None
         self._release()
-        self._store, self._claim, self._staged = store, lock if keep_claim else None, []
-        if not keep_claim:
+        self._store, self._lock, self._staged = store, lock if keep_lock else None, []
+        if not keep_lock:
             lock.release()
 
     def close(self) -> None:
@@ -195,9 +195,9 @@ class Ledger:
         self._has_written = False
         if self._store:
             self._store.close()
-        if self._claim:
-            self._claim.release()
-            self._claim = None
+        if self._lock:
+            self._lock.release()
+            self._lock = None
 
     def _set(self, change: Change) -> Change:
         before = {(section, key): self.records[section].get(key) for section, key in change.records}

@@ -35,12 +35,12 @@ def _taken(project: Path) -> Iterator["BaseFileLock"]:
         yield lock
 
 
-def claim(project: Path) -> "BaseFileLock":
+def acquire_lock(project: Path) -> "BaseFileLock":
     with _taken(project) as lock:
         return lock
 
 
-def check_unclaimed(project: Path) -> None:
+def check_unlocked(project: Path) -> None:
     if _lock_path(project).exists():
         with _taken(project) as lock:
             lock.release()

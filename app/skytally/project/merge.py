@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.geo.boxes import Flags, Indices
-from skytally.geo.overlap import one_to_one, suppress_duplicates, twins
+from skytally.geo.overlap import match_boxes, one_to_one, suppress_duplicates
 from skytally.geo.regions import holds, union
 from skytally.inference.detections import Detections
 from skytally.project.ledger import MAX_CLASSES, Change, Ledger
@@ -36,7 +36,7 @@ def describe_run(pipeline: Pipeline) -> Run:
         thorough=pipeline.scale.thorough,
         pixel_size=tuple(pipeline.scale.pixel_size.tolist()),
         bands=pipeline.scene.bands.indexes,
-        floor=pipeline.floor,
+        min_score=pipeline.min_score,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         finished=False,
         too_coarse_for=pipeline.scale.too_coarse_for,
@@ -137,7 +137,9 @@ def _merge(
     # An object that is found again keeps its id.
     former = np.concatenate([near[~is_mine], beaten])
     again, matches = one_to_one(
-        *twins(found.corners, found.classes, table["corners"][former], objects.classes[former])
+        *match_boxes(
+            found.corners, found.classes, table["corners"][former], objects.classes[former]
+        )
     )
     ids = np.zeros(len(found), np.intp)
     ids[again] = former[matches]
@@ -164,7 +166,7 @@ def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Fla
     places = np.concatenate([objects.rows["origin"][ids], objects.rows["corners"][rejected]])
     classes = np.concatenate([objects.rows["origin_class"][ids], objects.classes[rejected]])
     repeats = np.zeros(len(found), dtype=bool)
-    repeats[twins(places, classes, found.corners, found.classes)[1]] = True
+    repeats[match_boxes(places, classes, found.corners, found.classes)[1]] = True
     return repeats
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skytally.geo.boxes import Flags, Floats, Indices, envelopes
 from skytally.geo.masks import touched_cells
-from skytally.geo.overlap import twins
+from skytally.geo.overlap import match_boxes
 
 Rows = NDArray[Any]
 
@@ -127,7 +127,9 @@ class Objects:
         """A model's box under one of the user's is the same object, and never counts."""
         corners = self.rows["corners"]
         under = self.near(corners[drawn], self.states == Status.DETECTED)
-        covered, _ = twins(corners[under], self.classes[under], corners[drawn], self.classes[drawn])
+        covered, _ = match_boxes(
+            corners[under], self.classes[under], corners[drawn], self.classes[drawn]
+        )
         self.ranks[under[covered]] = -np.inf
 
     def _derive(self, ids: Indices | slice) -> None:

@@ -14,7 +14,7 @@ from skytally.errors import SkytallyError
 from skytally.project import migration, scene_link
 from skytally.project.editing import Editing
 from skytally.project.ledger import Change, Ledger
-from skytally.project.lock import claim as take_claim
+from skytally.project.lock import acquire_lock
 from skytally.project.merge import RunRecorder
 from skytally.project.objects import Objects
 from skytally.project.records import SECTIONS, Records
@@ -29,31 +29,31 @@ Watcher = Callable[[Pipeline], Iterable[TileResult]]
 class Project(Editing):
     @classmethod
     def create(
-        cls, scene: Scene | str | Path, path: str | Path | None = None, *, claim: bool = False
+        cls, scene: Scene | str | Path, path: str | Path | None = None, *, lock: bool = False
     ) -> Self:
         """An empty project. Without `path` it lives in memory until `save_as`.
 
-        With `claim`, nothing else can change the file from the moment that it appears.
+        With `lock`, nothing else can change the file from the moment that it appears.
         """
         if not isinstance(scene, Scene):
             with Scene(scene) as opened:
-                return cls.create(opened, path, claim=claim)
+                return cls.create(opened, path, lock=lock)
         records: Records = {section: {} for section in SECTIONS}
         records["scene"]["scene"] = scene_link.describe(scene, None)
         project = cls(Ledger(Objects(), records))
         if path is not None:
-            project.save_as(path, claim=claim)
+            project.save_as(path, lock=lock)
         return project
 
     @classmethod
-    def open(cls, path: str | Path, *, claim: bool = False) -> Self:
-        """With `claim`, nothing else can change the file until this project is closed."""
+    def open(cls, path: str | Path, *, lock: bool = False) -> Self:
+        """With `lock`, nothing else can change the file until this project is closed."""
         path = Path(path).absolute()
         with ExitStack() as undo:
             store = undo.enter_context(closing(Store(path)))
-            lock = take_claim(path) if claim else None
-            if lock:
-                undo.callback(lock.release)
+            held = acquire_lock(path) if lock else None
+            if held:
+                undo.callback(held.release)
             rows, records = store.read(migration.sections_of)
             ledger = Ledger(Objects(rows), records, store)
             if store.format < FORMAT:
@@ -61,8 +61,8 @@ class Project(Editing):
                     migration.migrate(ledger)
                 except shapely.errors.ShapelyError as error:
                     raise SkytallyError(f"{path} is damaged: {error}.") from error
-            if lock:
-                ledger.claim(lock)
+            if held:
+                ledger.lock(held)
             undo.pop_all()
         return cls(ledger)
 
@@ -75,14 +75,14 @@ class Project(Editing):
     def close(self) -> None:
         self.ledger.close()
 
-    def save_as(self, path: str | Path, *, overwrite: bool = False, claim: bool = False) -> None:
+    def save_as(self, path: str | Path, *, overwrite: bool = False, lock: bool = False) -> None:
         """Write the project to a new file, where all later edits go."""
         path = Path(path).absolute()
         if self.path and path.resolve() == self.path.resolve():
             return
         relative = scene_link.relative_path(Path(self.scene.path), path)
         moved = replace(self.scene, relative_path=relative)
-        self.ledger.save_as(path, {("scene", "scene"): moved}, overwrite, claim)
+        self.ledger.save_as(path, {("scene", "scene"): moved}, overwrite, lock)
 
     def open_scene(self, path: Path | None = None, options: SceneOptions | None = None) -> Scene:
         """The project's scene, found by itself or at `path`. Raises if it is not the same one."""
@@ -93,7 +93,7 @@ class Project(Editing):
         )
         if (
             scene.options == self.scene.options
-            and scene.placement.transform != self.placement.transform
+            and scene.georeference.transform != self.georeference.transform
         ):
             scene.close()
             raise scene_link.SceneChanged(scene.path)  # its world file was edited
@@ -101,7 +101,7 @@ class Project(Editing):
 
     def link_scene(self, scene: Scene) -> None:
         """Take `scene` as the project's own from now on: moved, changed, or with new options."""
-        if scene.extent[2:] != (self.placement.width, self.placement.height):
+        if scene.extent[2:] != (self.georeference.width, self.georeference.height):
             raise SkytallyError(f"{scene.path} is not the same size as the project's scene.")
         record = scene_link.describe(scene, self.path, self.scene.cell)
         if record == self.scene:
@@ -155,4 +155,4 @@ class Project(Editing):
         """Write the objects that count. Returns what the user should know about the file."""
         path = Path(path)
         export = Export(path, find_format(format or path.suffix), crs, points, overwrite)
-        return export.write(self.sheet(rejected=rejected))
+        return export.write(self.feature_table(rejected=rejected))

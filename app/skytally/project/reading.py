@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from skytally.geo.boxes import Flags, Floats, Indices
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.project.caveats import list_caveats
 from skytally.project.coverage import Coverage
 from skytally.project.ledger import Ledger
@@ -17,7 +17,7 @@ from skytally.project.objects import REJECTED, STATUS_NAMES, Status
 from skytally.project.records import Check, Run, SceneRecord, Zone
 from skytally.project.scene_link import scene_name
 from skytally.project.sweep import sweep_order
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -51,8 +51,8 @@ class Reading:
         return self.ledger.records["scene"]["scene"]
 
     @property
-    def placement(self) -> Placement:
-        return self.scene.placement
+    def georeference(self) -> Georeference:
+        return self.scene.georeference
 
     @property
     def runs(self) -> list[Run]:
@@ -118,7 +118,7 @@ class Reading:
         known = self._coverage
         if known is None or known[0] != version:
             checks = self.checks.values()
-            made = Coverage(self.placement.extent, self.runs, checks, records["obscured"])
+            made = Coverage(self.georeference.extent, self.runs, checks, records["obscured"])
             known = self._coverage = version, made
         return known[1]
 
@@ -133,7 +133,7 @@ class Reading:
         return self.coverage.surveyed(*class_names)
 
     def square_metres(self, ground: shapely.Geometry) -> int | None:
-        size = self.placement.pixel_size
+        size = self.georeference.pixel_size
         return None if size is None else round(float(ground.area * size.prod()))
 
     def classes_to_sweep(self) -> list[str]:
@@ -196,19 +196,21 @@ class Reading:
 
     def caveats(self) -> list[str]:
         """Reasons why a count may fall short."""
-        return list_caveats(self.coverage, self.runs, self.classes, self.placement.extent)
+        return list_caveats(self.coverage, self.runs, self.classes, self.georeference.extent)
 
     def objects(self, *, rejected: bool = False, crs: str | None = None) -> "GeoDataFrame":
         """The objects that count, in the scene's CRS or in `crs`."""
-        return self.sheet(rejected=rejected).to_frame(crs)
+        return self.feature_table(rejected=rejected).to_frame(crs)
 
-    def sheet(self, *, rejected: bool = False, overrides: dict[str, float] | None = None) -> Sheet:
+    def feature_table(
+        self, *, rejected: bool = False, overrides: dict[str, float] | None = None
+    ) -> FeatureTable:
         objects, records = self.ledger.objects, self.ledger.records
         ids = np.flatnonzero(self.counted(overrides) | ((objects.states == REJECTED) & rejected))
         notes = np.full(len(objects), None, dtype=object)
         notes[list(records["note"])] = list(records["note"].values())
-        return Sheet(
-            self.placement,
+        return FeatureTable(
+            self.georeference,
             ids,
             objects.rows["corners"][ids],
             np.array(self.class_table, dtype=object)[objects.classes[ids]],
@@ -243,7 +245,7 @@ class Reading:
             # The name alone: a path would tell the recipient about the analyst's disk.
             "scene": scene_name(self.scene),
             "scene_fingerprint": self.scene.fingerprint,
-            "placed_by": self.placement.method,
+            "placed_by": self.georeference.method,
             "models": list(models.values()),
             "thresholds": self.thresholds | overrides,
             "surveyed_m2": self.square_metres(coverage.surveyed()),

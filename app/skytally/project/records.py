@@ -3,9 +3,9 @@
 from typing import Annotated, Any
 
 import shapely
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.raster.scene import SceneOptions
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -22,7 +22,7 @@ class SceneRecord(Struct, frozen=True):
     relative_path: str | None  # from the project's folder
     fingerprint: str
     options: SceneOptions
-    placement: Placement
+    georeference: Georeference = field(name="placement")
     cell: Annotated[int, Meta(ge=16)]  # the side of a sweep cell, in pixels
 
 
@@ -40,7 +40,7 @@ class Run(Struct, frozen=True):
     thorough: bool = False
     pixel_size: tuple[float, ...] = ()
     bands: tuple[int, ...] = ()
-    floor: float = 0.0
+    min_score: float = field(name="floor", default=0.0)
     device: str = ""
     started: str = ""
     finished: bool = True
@@ -64,7 +64,7 @@ class Run(Struct, frozen=True):
             "thorough",
             "pixel_size",
             "bands",
-            "floor",
+            "min_score",
             "area",
         )
         return not earlier.finished and all(

@@ -11,18 +11,20 @@ REASONS = ("low", "odd size", "overlaps")
 _DOUBTFUL = 0.35
 
 
-class Doubts(NamedTuple):
+class ReviewPriority(NamedTuple):
     order: Indices  # most doubtful first
     reasons: Indices  # for each box, an index into REASONS, or -1
 
 
-def rank_doubts(corners: Floats, classes: Indices, scores: Floats, thresholds: Floats) -> Doubts:
+def review_priority(
+    corners: Floats, classes: Indices, scores: Floats, thresholds: Floats
+) -> ReviewPriority:
     """`thresholds` has one entry for each box."""
     narrowly = 1 - np.nan_to_num((scores - thresholds) / 0.3, nan=1.0).clip(0)
     signs = np.stack([narrowly, _oddness(corners, classes), _overlap(corners)])
-    doubt = signs.max(axis=0) + 0.2 * signs.clip(0).sum(axis=0) + 0.01 * narrowly
+    priority = signs.max(axis=0) + 0.2 * signs.clip(0).sum(axis=0) + 0.01 * narrowly
     reasons = np.where(signs.max(axis=0) > _DOUBTFUL, signs.argmax(axis=0), -1)
-    return Doubts(np.argsort(-doubt, kind="stable"), reasons)
+    return ReviewPriority(np.argsort(-priority, kind="stable"), reasons)
 
 
 def _oddness(corners: Floats, classes: Indices) -> Floats:

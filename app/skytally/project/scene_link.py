@@ -48,7 +48,7 @@ def relative_path(scene: Path, project: Path | None) -> str | None:
 
 
 def describe(scene: Scene, project: Path | None, cell: int | None = None) -> SceneRecord:
-    size = scene.placement.pixel_size
+    size = scene.georeference.pixel_size
     if cell is None:
         cell = 512 if size is None else min(max(round(SWEEP_CELL_M / size.mean()), 256), 1024)
     path = scene.path.absolute()
@@ -57,7 +57,7 @@ def describe(scene: Scene, project: Path | None, cell: int | None = None) -> Sce
         relative_path(path, project),
         fingerprint(path),
         scene.options,
-        scene.placement,
+        scene.georeference,
         cell,
     )
 

@@ -11,11 +11,11 @@ from skytally.project.records import SceneRecord
 
 def sweep_cells(scene: SceneRecord) -> list[Rect]:
     """Row by row. A cell's place in this list is its number."""
-    return cores(scene.placement.extent, scene.cell)
+    return cores(scene.georeference.extent, scene.cell)
 
 
 def cell_numbers(scene: SceneRecord, x: np.ndarray, y: np.ndarray) -> Indices:
-    extent = scene.placement.extent
+    extent = scene.georeference.extent
     columns = (x.clip(0, extent.width - 1) // scene.cell).astype(np.intp)
     rows = (y.clip(0, extent.height - 1) // scene.cell).astype(np.intp)
     return rows * -(-extent.width // scene.cell) + columns

@@ -24,7 +24,7 @@ def to_rgba(patch: Patch, stretch: Stretch) -> Bytes:
 
 def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tuple[Bytes, Floats]:
     """RGBA pixels, `side` square, and the box's length and width in them."""
-    shape = scene.placement.pixel_shape
+    shape = scene.georeference.pixel_shape
     x, y, length, width, angle = to_boxes(corners[None] * shape)[0]
     angle -= np.pi * (angle > np.pi / 2)  # the lesser turn, so that shadows fall much as on the map
     span = max(length * SURROUNDINGS, FEWEST_PIXELS)

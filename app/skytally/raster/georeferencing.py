@@ -9,11 +9,11 @@ from rasterio.io import DatasetReader
 from skytally.errors import SkytallyError
 from skytally.geo.crs import LONLAT as LONLAT
 from skytally.geo.crs import parse_crs, read_prj
-from skytally.geo.georeference import EQUATOR_RADIUS, IDENTITY, Placement, WrongCrs
+from skytally.geo.georeference import EQUATOR_RADIUS, IDENTITY, Georeference, WrongCrs
 from skytally.raster.sources import prj_of_world_file
 
 
-def read_placement(dataset: DatasetReader, crs: str | None, gsd: float | None) -> Placement:
+def read_georeference(dataset: DatasetReader, crs: str | None, gsd: float | None) -> Georeference:
     """`crs` and `gsd` are the user's word, which outranks the file's."""
     if gsd is not None and not 1e-4 <= gsd <= 1e5:
         raise SkytallyError(f"The pixel size must be a positive number of metres, not {gsd}.")
@@ -40,12 +40,12 @@ def read_placement(dataset: DatasetReader, crs: str | None, gsd: float | None) -
     if ellipsoid and abs(ellipsoid.semi_major_metre / EQUATOR_RADIUS - 1) > 0.01:
         raise SkytallyError(f"{dataset.name} is not on Earth: its CRS is {parse_crs(crs).name}.")
 
-    placement = Placement(dataset.width, dataset.height, crs, gsd=gsd, **parts)
+    georeference = Georeference(dataset.width, dataset.height, crs, gsd=gsd, **parts)
     with np.errstate(invalid="ignore"):
-        on_globe = not crs or abs(placement.to_lonlat(placement.centre)[1]) <= 90
-        if not (on_globe and abs(np.linalg.det(placement.steps)) > 0):
+        on_globe = not crs or abs(georeference.to_lonlat(georeference.centre)[1]) <= 90
+        if not (on_globe and abs(np.linalg.det(georeference.steps)) > 0):
             raise WrongCrs(
                 f"The coordinates of {dataset.name} make no sense in its CRS "
-                f"({placement.crs_name}). State the right CRS (--scene-crs)."
+                f"({georeference.crs_name}). State the right CRS (--scene-crs)."
             )
-    return placement
+    return georeference

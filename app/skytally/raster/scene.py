@@ -17,7 +17,7 @@ from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.bands import choose_bands
 from skytally.raster.damage import ZeroedBlocks
 from skytally.raster.dataset import Handles, window_of
-from skytally.raster.georeferencing import read_placement
+from skytally.raster.georeferencing import read_georeference
 from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.obscured import Obscured
 from skytally.raster.stretch import RUN, Bytes, Stretch, Values, fit_stretch
@@ -59,7 +59,7 @@ class Scene:
             self.has_overviews = bool(dataset.overviews(1))
             self.bytes_per_pixel: int = 3 * np.dtype(dataset.dtypes[0]).itemsize
             self.band_count: int = dataset.count
-            self.placement = read_placement(dataset, self.options.crs, self.options.gsd)
+            self.georeference = read_georeference(dataset, self.options.crs, self.options.gsd)
             self.bands = choose_bands(dataset, self.options.bands)
             if len({dataset.dtypes[band - 1] for band in self.bands.indexes}) > 1:
                 raise SkytallyError(
@@ -84,11 +84,11 @@ class Scene:
     @property
     def remarks(self) -> list[str]:
         """What was guessed or is unusual, for the user to see."""
-        remarks, placement = list(filter(None, [self.bands.remark])), self.placement
-        if placement.gcps or placement.rpcs:
-            remarks.append(f"It is placed by {placement.method}.")
-        if placement.crs is None:
-            units = "pixels" if placement.method == "nothing" else "the file's own coordinates"
+        remarks, georeference = list(filter(None, [self.bands.remark])), self.georeference
+        if georeference.gcps or georeference.rpcs:
+            remarks.append(f"It is placed by {georeference.method}.")
+        if georeference.crs is None:
+            units = "pixels" if georeference.method == "nothing" else "the file's own coordinates"
             remarks.append(f"It has no CRS, so results are in {units}.")
         return remarks
 
@@ -114,8 +114,8 @@ class Scene:
     @cached_property
     def obscured(self) -> Obscured:
         """Its cloud and fill. The scene must have a pixel size."""
-        assert self.placement.pixel_size is not None
-        return Obscured(self.read, self.extent, self.placement.pixel_size, self._probes(6))
+        assert self.georeference.pixel_size is not None
+        return Obscured(self.read, self.extent, self.georeference.pixel_size, self._probes(6))
 
     def read(self, bounds: Bounds, width: int, height: int) -> Patch:
         """The pixels within `bounds` (left, top, right, bottom, inside the scene), resampled."""
@@ -170,7 +170,7 @@ class Scene:
 
     def _read(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
         window, bands = window_of(bounds), self.bands.indexes
-        size = self.placement.pixel_size
+        size = self.georeference.pixel_size
         car = (12 if size is None else WIDEST_VEHICLE_M / size.min()) * width / window.width
         method = Resampling.average if average and self._palette is None else Resampling.nearest
         whole = enclosing(bounds)

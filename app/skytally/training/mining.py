@@ -8,7 +8,7 @@ import numpy as np
 
 from skytally._util.files import written_aside
 from skytally.geo.boxes import to_boxes, to_corners
-from skytally.geo.overlap import twins
+from skytally.geo.overlap import match_boxes
 from skytally.nets.detector import Detector, any_shape
 from skytally.training.pool import Picture, Pool
 from skytally.training.validation import detect
@@ -45,6 +45,6 @@ def _false_alarms(network: Detector, picture: Picture, wanted: list[int]) -> lis
     with any_shape():
         corners, scores, classes = detect(network, picture)
     wrong = (scores >= CONFIDENT) & np.isin(classes, wanted)
-    found, labelled = twins(corners, classes, to_corners(picture.boxes), picture.classes)
+    found, labelled = match_boxes(corners, classes, to_corners(picture.boxes), picture.classes)
     wrong[found[classes[found] == picture.classes[labelled]]] = False
     return to_boxes(corners[wrong][:PER_PICTURE]).tolist()

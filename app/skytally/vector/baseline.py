@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytally.geo.boxes import Floats, Indices
-from skytally.geo.georeference import Placement
-from skytally.vector.feature_table import Sheet, Texts
+from skytally.geo.georeference import Georeference
+from skytally.vector.feature_table import FeatureTable, Texts
 from skytally.vector.markup import xml_text
 
 FIELD = "baseline"
@@ -53,8 +53,8 @@ def text_checksums(texts: Iterable[str | None]) -> NDArray[np.uint32]:
     return np.array([known[text] for text in texts], np.uint32)
 
 
-def scene_checksum(fingerprint: str, placement: Placement) -> int:
-    return zlib.crc32(f"{fingerprint}{[*map(float, placement.transform)]}".encode()) & 0xFFFF
+def scene_checksum(fingerprint: str, georeference: Georeference) -> int:
+    return zlib.crc32(f"{fingerprint}{[*map(float, georeference.transform)]}".encode()) & 0xFFFF
 
 
 def describe(
@@ -81,12 +81,14 @@ def checksums(baselines: Baselines) -> NDArray[np.uint32]:
     return np.array([zlib.crc32(row) for row in rows.view(f"V{rows.itemsize}").tolist()], np.uint32)
 
 
-def encode(sheet: Sheet, fingerprint: str) -> Texts:
-    rows = describe(sheet.ids, sheet.corners, sheet.classes, sheet.statuses, sheet.notes)
+def encode(features: FeatureTable, fingerprint: str) -> Texts:
+    rows = describe(
+        features.ids, features.corners, features.classes, features.statuses, features.notes
+    )
     each = checksums(rows)
-    rows["version"], rows["scene"] = _VERSION, scene_checksum(fingerprint, sheet.placement)
+    rows["version"], rows["scene"] = _VERSION, scene_checksum(fingerprint, features.georeference)
     rows["sum_before"] = each.cumsum(dtype=np.uint32) - each
-    rows["sum_of_all"], rows["last_id"] = each.sum(dtype=np.uint32), sheet.ids.max(initial=0)
+    rows["sum_of_all"], rows["last_id"] = each.sum(dtype=np.uint32), features.ids.max(initial=0)
     text = base64.urlsafe_b64encode(rows.tobytes()).decode()
     starts = range(0, len(text), _CHARACTERS)
     return np.array([text[start : start + _CHARACTERS] for start in starts], dtype=object)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, axes
-from skytally.geo.georeference import Placement, parse_crs
+from skytally.geo.georeference import Georeference, parse_crs
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -25,8 +25,8 @@ UNPLACED = (
 
 
 @dataclass(frozen=True)
-class Sheet:
-    placement: Placement
+class FeatureTable:
+    georeference: Georeference
     ids: NDArray[np.intp]
     corners: Floats
     classes: Texts
@@ -45,7 +45,7 @@ class Sheet:
     @cached_property
     def fields(self) -> dict[str, NDArray[Any]]:
         """Every name fits a shapefile's ten characters."""
-        length, width, azimuth = self.placement.measure(self.corners)
+        length, width, azimuth = self.georeference.measure(self.corners)
         return {
             "id": self.ids,
             "class": self.classes,
@@ -59,7 +59,7 @@ class Sheet:
         } | self.more_fields
 
     def is_geographic(self, crs: str | None) -> bool:
-        crs = crs or self.placement.crs
+        crs = crs or self.georeference.crs
         return crs is not None and parse_crs(crs).is_geographic
 
     def centres(self, crs: str | None) -> Floats:
@@ -89,7 +89,7 @@ class Sheet:
     def to_frame(self, crs: str | None = None, points: bool = False) -> "GeoDataFrame":
         import geopandas
 
-        named = crs or self.placement.crs
+        named = crs or self.georeference.crs
         frame = geopandas.GeoDataFrame(
             self.fields, geometry=self.shapes(crs, points), crs=parse_crs(named) if named else None
         )
@@ -97,7 +97,7 @@ class Sheet:
         return frame
 
     def _mapped(self, pixels: Floats, crs: str | None) -> Floats:
-        points = self.placement.to_map(pixels, crs).copy()
+        points = self.georeference.to_map(pixels, crs).copy()
         if not np.isfinite(points).all():
             raise SkytallyError(
                 "The scene lies outside the part of the world that this CRS covers."

@@ -11,11 +11,11 @@ import numpy as np
 from skytally._util.files import check_replaceable, written_aside
 from skytally.errors import SkytallyError
 from skytally.geo.crs import LONLAT, parse_crs
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.raster import dataset
 from skytally.raster.sources import WORLD_SUFFIXES, find_sidecar
 from skytally.vector import baseline, geojson, geoparquet, kml, layers, prj, qgis_style
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.spreadsheet import write_csv
 
 # A scene, its sidecars, a project or a model. No export takes such a name, whatever its format.
@@ -30,7 +30,7 @@ def _do_nothing(*_: Path) -> None:
     pass
 
 
-def _no_limits(_: Sheet) -> list[str]:
+def _no_limits(_: FeatureTable) -> list[str]:
     return []
 
 
@@ -45,7 +45,7 @@ class Format:
     name: str
     title: str
     suffixes: tuple[str, ...]
-    write: Callable[[Sheet, Path, str | None, bool], None]
+    write: Callable[[FeatureTable, Path, str | None, bool], None]
     read_provenance: Callable[[Path], Any] = qgis_style.read_provenance
     lonlat_only: bool = False
     needs_crs: bool = False
@@ -56,7 +56,7 @@ class Format:
     stale_parts: tuple[str, ...] = ()  # left from an older file, these would spoil the new one
     check: Callable[[Path], None] = _do_nothing
     prepare: Callable[[Path, Path], None] = _do_nothing
-    limits: Callable[[Sheet], list[str]] = _no_limits
+    limits: Callable[[FeatureTable], list[str]] = _no_limits
     # Whether this layer of the target, or its only one, outlives an export.
     keeps_layer: Callable[[Path, str | None], bool] = _keeps_no_layer
 
@@ -145,7 +145,7 @@ class Export:
     def files(self) -> list[Path]:
         return [self.path, *map(self.path.with_suffix, self.format.parts)]
 
-    def target_crs(self, placement: Placement) -> str | None:
+    def target_crs(self, georeference: Georeference) -> str | None:
         """None for the scene's own."""
         if not self.format.lonlat_only:
             return self.crs
@@ -154,32 +154,32 @@ class Export:
                 f"{self.format.title} is always in WGS 84. "
                 "For another CRS use GeoPackage or shapefile."
             )
-        return LONLAT if self.crs or placement.crs or self.format.needs_crs else None
+        return LONLAT if self.crs or georeference.crs or self.format.needs_crs else None
 
-    def check(self, placement: Placement) -> str | None:
+    def check(self, georeference: Georeference) -> str | None:
         """Raise whatever can be foreseen. Returns the CRS to write in."""
         self._check_name()
-        crs = self.target_crs(placement)
+        crs = self.target_crs(georeference)
         if self.fetch_grids and crs:
-            placement.fetch_grids(crs)
-        if not np.isfinite(placement.to_map(placement.centre, crs)).all():
+            georeference.fetch_grids(crs)
+        if not np.isfinite(georeference.to_map(georeference.centre, crs)).all():
             raise SkytallyError(f"The scene lies outside the part of the world that {crs} covers.")
         self.format.check(self.path)
         if self.format.has_prj:
-            prj.check(self.path, crs or placement.crs, placement.crs, self.overwrite)
+            prj.check(self.path, crs or georeference.crs, georeference.crs, self.overwrite)
         for path in self.files:
             check_replaceable(path, self.overwrite)
         return crs
 
-    def write(self, sheet: Sheet) -> list[str]:
+    def write(self, features: FeatureTable) -> list[str]:
         """Returns what the user should know about the file."""
-        crs, style = self.check(sheet.placement), self.path.with_suffix(".qml")
-        remarks = self.format.limits(sheet) + _datum_remarks(sheet.placement, crs)
-        sheet = _for_file(sheet, crs)
-        keeps_prj = prj.is_right(self.path, crs or sheet.placement.crs)
+        crs, style = self.check(features.georeference), self.path.with_suffix(".qml")
+        remarks = self.format.limits(features) + _datum_remarks(features.georeference, crs)
+        features = _for_file(features, crs)
+        keeps_prj = prj.is_right(self.path, crs or features.georeference.crs)
         with written_aside(self.path) as draft:
             self.format.prepare(self.path, draft)
-            self.format.write(sheet, draft, crs, self.points)
+            self.format.write(features, draft, crs, self.points)
             if keeps_prj:
                 draft.with_suffix(".prj").unlink(missing_ok=True)
             if self.format.styled and qgis_style.is_edited(style):
@@ -188,8 +188,8 @@ class Export:
                     "For a new one, move it away and export again."
                 )
             elif self.format.styled:
-                qgis_style.write_style(sheet, draft.with_suffix(".qml"), self.points)
-        has_stale_prj = self.format.has_prj and not (keeps_prj or sheet.placement.crs)
+                qgis_style.write_style(features, draft.with_suffix(".qml"), self.points)
+        has_stale_prj = self.format.has_prj and not (keeps_prj or features.georeference.crs)
         for suffix in (*self.format.stale_parts, *([".prj"] if has_stale_prj else [])):
             if stale := find_sidecar(self.path, suffix):
                 stale.unlink()
@@ -214,22 +214,22 @@ class Export:
             raise SkytallyError(f"{self.path.name} is not a name for {self.format.title}.")
 
 
-def _for_file(sheet: Sheet, crs: str | None) -> Sheet:
+def _for_file(features: FeatureTable, crs: str | None) -> FeatureTable:
     """With what only a file needs: how it was reprojected, and a way back for edits."""
-    provenance, fields = dict(sheet.provenance), dict(sheet.more_fields)
+    provenance, fields = dict(features.provenance), dict(features.more_fields)
     if crs:
-        operation = sheet.placement.operation(crs)
+        operation = features.georeference.operation(crs)
         provenance["reprojection"] = {"name": operation.name, "accuracy_m": operation.accuracy_m}
     if fingerprint := provenance.get("scene_fingerprint"):  # a comparison has two, and no way back
-        fields[baseline.FIELD] = baseline.encode(sheet, fingerprint)
-    return replace(sheet, provenance=provenance, more_fields=fields)
+        fields[baseline.FIELD] = baseline.encode(features, fingerprint)
+    return replace(features, provenance=provenance, more_fields=fields)
 
 
-def _datum_remarks(placement: Placement, crs: str | None) -> list[str]:
+def _datum_remarks(georeference: Georeference, crs: str | None) -> list[str]:
     if crs is None:
         return []
-    operation = placement.operation(crs)
-    if missing := placement.missing_grids(crs):
+    operation = georeference.operation(crs)
+    if missing := georeference.missing_grids(crs):
         now = (
             f"good to {operation.accuracy_m:g} m" if operation.accuracy_m else "of unknown accuracy"
         )

@@ -7,27 +7,32 @@ import msgspec
 import numpy as np
 import shapely
 
-from skytally.vector.feature_table import UNPLACED, Sheet, crosses_antimeridian, cut_at_antimeridian
+from skytally.vector.feature_table import (
+    UNPLACED,
+    FeatureTable,
+    crosses_antimeridian,
+    cut_at_antimeridian,
+)
 
 DECIMALS = 9  # a tenth of a millimetre
 _CHUNK = 2000  # features between chances for other threads to run
 
 
-def write_geojson(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    header: dict[str, Any] = {"type": "FeatureCollection", "skytally": sheet.provenance}
+def write_geojson(table: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+    header: dict[str, Any] = {"type": "FeatureCollection", "skytally": table.provenance}
     if crs is None:
         header["crs"] = {"type": "name", "properties": {"name": UNPLACED}}
-    coordinates = (sheet.centres(crs) if points else sheet.rings(crs)[:, None]).round(DECIMALS)
-    kind, names = "Point" if points else "Polygon", list(sheet.fields)
+    coordinates = (table.centres(crs) if points else table.rings(crs)[:, None]).round(DECIMALS)
+    kind, names = "Point" if points else "Polygon", list(table.fields)
     with path.open("wb") as file:
         file.write(msgspec.json.encode(header)[:-1] + b',"features":[\n')
-        for start in range(0, len(sheet), _CHUNK):
+        for start in range(0, len(table), _CHUNK):
             part = coordinates[start : start + _CHUNK]
             shapes = [{"type": kind, "coordinates": each} for each in part.tolist()]
             if crs and not points:
                 for index in np.flatnonzero(crosses_antimeridian(part[:, 0])):
                     shapes[index] = shapely.geometry.mapping(cut_at_antimeridian(part[index, 0]))
-            columns = (column[start : start + _CHUNK].tolist() for column in sheet.fields.values())
+            columns = (column[start : start + _CHUNK].tolist() for column in table.fields.values())
             features = (
                 {
                     "type": "Feature",

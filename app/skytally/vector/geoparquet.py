@@ -7,19 +7,19 @@ from typing import Any
 import shapely
 
 from skytally.geo.crs import parse_crs
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 
 _ATTRIBUTES = b"PANDAS_ATTRS"
 
 
-def write_geoparquet(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+def write_geoparquet(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    shapes, named = sheet.shapes(crs, points), crs or sheet.placement.crs
+    shapes, named = features.shapes(crs, points), crs or features.georeference.crs
     columns = {
         name: pyarrow.array(column, "string" if column.dtype == object else None, from_pandas=True)
-        for name, column in sheet.fields.items()
+        for name, column in features.fields.items()
     }
     geometry = {
         "encoding": "WKB",
@@ -31,7 +31,10 @@ def write_geoparquet(sheet: Sheet, path: Path, crs: str | None, points: bool) ->
     geo = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": geometry}}
     table = pyarrow.table(
         columns | {"geometry": pyarrow.array(shapely.to_wkb(shapes), "binary")},
-        metadata={b"geo": json.dumps(geo), _ATTRIBUTES: json.dumps({"skytally": sheet.provenance})},
+        metadata={
+            b"geo": json.dumps(geo),
+            _ATTRIBUTES: json.dumps({"skytally": features.provenance}),
+        },
     )
     pyarrow.parquet.write_table(table, path)
 

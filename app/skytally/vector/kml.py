@@ -9,7 +9,7 @@ from typing import Any
 import shapely
 
 from skytally.vector import baseline
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.markup import xml_text
 
 _TYPES = {"i": "int", "f": "double", "O": "string"}
@@ -36,31 +36,31 @@ def _geometry(shape: shapely.Geometry) -> str:
     return f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
 
 
-def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    styles = {name: index for index, name in enumerate(sheet.colours)}
+def write_kml(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+    styles = {name: index for index, name in enumerate(features.colours)}
     schema = "".join(
         f'<SimpleField name="{name}" type="{_TYPES[column.dtype.kind]}"/>'
-        for name, column in sheet.fields.items()
+        for name, column in features.fields.items()
     )
     with path.open("w", encoding="utf-8") as file:
         file.write(
             '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">'
         )
         file.write(
-            f"<Document><description>{xml_text(html.escape(json.dumps(sheet.provenance)))}</description>\n"
+            f"<Document><description>{xml_text(html.escape(json.dumps(features.provenance)))}</description>\n"
         )
         file.writelines(
-            _style(index, colour) for index, colour in enumerate(sheet.colours.values())
+            _style(index, colour) for index, colour in enumerate(features.colours.values())
         )
         file.write(
             f'<Schema name="objects" id="objects">{schema}</Schema><Folder><name>objects</name>\n'
         )
-        columns = (column.tolist() for column in sheet.fields.values())
-        for shape, *values in zip(sheet.shapes(crs, points), *columns, strict=True):
+        columns = (column.tolist() for column in features.fields.values())
+        for shape, *values in zip(features.shapes(crs, points), *columns, strict=True):
             # `value == value` leaves out NaN.
             row = {
                 n: value
-                for n, value in zip(sheet.fields, values, strict=True)
+                for n, value in zip(features.fields, values, strict=True)
                 if value == value and value is not None
             }
             texts = {
@@ -74,7 +74,7 @@ def write_kml(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
             )
             file.write(
                 f"<Placemark><name>{row['id']}</name><description>{balloon}</description>"
-                f"<styleUrl>#class{styles[row[sheet.coloured_by]]}</styleUrl>"
+                f"<styleUrl>#class{styles[row[features.coloured_by]]}</styleUrl>"
                 f'<ExtendedData><SchemaData schemaUrl="#objects">{data}</SchemaData></ExtendedData>'
                 f"{_geometry(shape)}</Placemark>\n"
             )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from skytally.errors import SkytallyError
-from skytally.vector.feature_table import UNPLACED, Sheet
+from skytally.vector.feature_table import UNPLACED, FeatureTable
 from skytally.vector.vector_files import opened_offline
 
 SHAPEFILE_TEXT_BYTES = 254
@@ -20,10 +20,12 @@ _SUFFIXES = {"ESRI Shapefile": ".shp", "GPKG": ".gpkg", "FlatGeobuf": ".fgb"}
 TEXT_FIELDS = ("class", "status", "model", "note")
 
 
-def _write(sheet: Sheet, path: Path, crs: str | None, points: bool, **options: Any) -> None:
+def _write(
+    features: FeatureTable, path: Path, crs: str | None, points: bool, **options: Any
+) -> None:
     import pyogrio
 
-    frame = sheet.to_frame(crs, points)
+    frame = features.to_frame(crs, points)
     if frame.crs is None and options["driver"] != "ESRI Shapefile":
         frame = frame.set_crs(UNPLACED)
     split = not points and (frame.geom_type == "MultiPolygon").any()
@@ -45,22 +47,26 @@ def _write(sheet: Sheet, path: Path, crs: str | None, points: bool, **options: A
         raise SkytallyError(f"Cannot write {path.name}: {str(error).splitlines()[0]}.") from error
 
 
-def write_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    _write(sheet, path, crs, points, driver="ESRI Shapefile", encoding="UTF-8")
+def write_shapefile(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+    _write(features, path, crs, points, driver="ESRI Shapefile", encoding="UTF-8")
 
 
-def write_zipped_shapefile(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+def write_zipped_shapefile(
+    features: FeatureTable, path: Path, crs: str | None, points: bool
+) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        write_shapefile(sheet, Path(folder) / f"{path.stem.removesuffix('.shp')}.shp", crs, points)
+        write_shapefile(
+            features, Path(folder) / f"{path.stem.removesuffix('.shp')}.shp", crs, points
+        )
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for part in sorted(Path(folder).iterdir()):
                 archive.write(part, part.name)
 
 
-def shapefile_limits(sheet: Sheet) -> list[str]:
+def shapefile_limits(features: FeatureTable) -> list[str]:
     messages = []
     for name in TEXT_FIELDS:
-        values = sheet.fields[name]
+        values = features.fields[name]
         long = {text for text in set(values) if text and len(text.encode()) > SHAPEFILE_TEXT_BYTES}
         if long:
             count = sum(text in long for text in values)
@@ -71,8 +77,8 @@ def shapefile_limits(sheet: Sheet) -> list[str]:
     return messages
 
 
-def _metadata(sheet: Sheet) -> dict[str, str]:
-    return {"skytally": json.dumps(sheet.provenance, ensure_ascii=False)}
+def _metadata(features: FeatureTable) -> dict[str, str]:
+    return {"skytally": json.dumps(features.provenance, ensure_ascii=False)}
 
 
 def _layer_names(geopackage: Path) -> set[str]:
@@ -99,22 +105,22 @@ def check_not_in_use(geopackage: Path) -> None:
         raise SkytallyError(f"{geopackage} is open in another program. Close it there first.")
 
 
-def write_geopackage(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
+def write_geopackage(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
     options = {"VERSION": "1.2"}  # older GIS programs warn of anything newer
     _write(
-        sheet,
+        features,
         path,
         crs,
         points,
         driver="GPKG",
         layer=_LAYER,
-        layer_metadata=_metadata(sheet),
+        layer_metadata=_metadata(features),
         dataset_options=options,
     )
 
 
-def write_flatgeobuf(sheet: Sheet, path: Path, crs: str | None, points: bool) -> None:
-    _write(sheet, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(sheet))
+def write_flatgeobuf(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+    _write(features, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(features))
 
 
 def read_provenance(path: Path) -> Any:

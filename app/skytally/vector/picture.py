@@ -12,7 +12,7 @@ from skytally.geo.boxes import Floats
 from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 
 LONGEST_SIDE = 1800
 _SUBPIXEL_BITS = 4
@@ -21,12 +21,12 @@ _ZONE_COLOUR = (255, 255, 255)
 
 def draw_overview(
     scene: Scene,
-    sheet: Sheet,
+    features: FeatureTable,
     zones: Sequence[tuple[str, str]] = (),
     unsearched: shapely.Geometry | None = None,
 ) -> tuple[Bytes, list[tuple[str, float, float]]]:
     """(H, W, 3) RGB, and where each zone's name belongs, in per cent. Zones are names and WKT."""
-    size, shape = np.array(scene.extent[2:]), scene.placement.pixel_shape
+    size, shape = np.array(scene.extent[2:]), scene.georeference.pixel_shape
     squared = size * np.abs(shape)
     width, height = (squared * LONGEST_SIDE / squared.max()).round().clip(1).astype(int).tolist()
     pyramid, step = Pyramid(scene), size[0] / width
@@ -55,8 +55,8 @@ def draw_overview(
             np.zeros((height, width), np.uint8), rings(unsearched), [1], shift=_SUBPIXEL_BITS
         )
         canvas[mask > 0] //= 2
-    for name, text in sheet.colours.items():
-        outlines = list(fixed(sheet.corners[sheet.classes == name]))
+    for name, text in features.colours.items():
+        outlines = list(fixed(features.corners[features.classes == name]))
         cv2.polylines(
             canvas, outlines, True, list(bytes.fromhex(text[1:])), 2, cv2.LINE_AA, _SUBPIXEL_BITS
         )
@@ -69,8 +69,8 @@ def draw_overview(
     return np.asarray(canvas), labels
 
 
-def write_picture(scene: Scene, sheet: Sheet, path: Path) -> None:
+def write_picture(scene: Scene, features: FeatureTable, path: Path) -> None:
     with written_aside(path) as draft:
         draft.write_bytes(
-            cv2.imencode(".png", draw_overview(scene, sheet)[0][..., ::-1])[1].tobytes()
+            cv2.imencode(".png", draw_overview(scene, features)[0][..., ::-1])[1].tobytes()
         )

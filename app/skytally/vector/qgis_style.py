@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from skytally.vector.feature_table import Sheet
+from skytally.vector.feature_table import FeatureTable
 from skytally.vector.markup import xml_text
 
 
@@ -38,19 +38,20 @@ def is_edited(path: Path) -> bool:
     return text != _signed(text.rpartition(b"<!--")[0])
 
 
-def write_style(sheet: Sheet, path: Path, points: bool) -> None:
+def write_style(features: FeatureTable, path: Path, points: bool) -> None:
     categories = "".join(
         f'<category symbol="{index}" value="{name}" label="{name}" render="true"/>\n'
-        for index, name in enumerate(map(xml_text, sheet.colours))
+        for index, name in enumerate(map(xml_text, features.colours))
     )
-    symbols = "".join(_symbol(i, colour, points) for i, colour in enumerate(sheet.colours.values()))
+    symbols = "".join(
+        _symbol(i, colour, points) for i, colour in enumerate(features.colours.values())
+    )
     # A shapefile has no other room for how it was made.
-    record = (
-        f'<Option type="QString" name="skytally" value="{xml_text(json.dumps(sheet.provenance))}"/>'
-    )
+    provenance = xml_text(json.dumps(features.provenance))
+    record = f'<Option type="QString" name="skytally" value="{provenance}"/>'
     text = (
         '<qgis version="3.28" styleCategories="Symbology|CustomProperties">\n'
-        f'<renderer-v2 type="categorizedSymbol" attr="{sheet.coloured_by}">\n'
+        f'<renderer-v2 type="categorizedSymbol" attr="{features.coloured_by}">\n'
         f"<categories>\n{categories}</categories>\n<symbols>\n{symbols}</symbols>\n</renderer-v2>\n"
         f'<customproperties><Option type="Map">{record}</Option></customproperties>\n</qgis>\n'
     )

@@ -8,7 +8,7 @@ import shapely
 
 from skytally.errors import SkytallyError
 from skytally.geo.crs import parse_crs
-from skytally.geo.georeference import Placement
+from skytally.geo.georeference import Georeference
 from skytally.geo.polygons import valid_polygons
 from skytally.vector.vector_files import KML_SUFFIXES, read_vectors
 
@@ -17,25 +17,25 @@ if TYPE_CHECKING:
 
 
 def read_in_pixels(
-    path: Path, placement: Placement, layer: str | None = None, *, fields: bool = True
+    path: Path, georeference: Georeference, layer: str | None = None, *, fields: bool = True
 ) -> "GeoDataFrame":
     """For zones and areas. The pins and paths among Google Earth's polygons are left out."""
     frame = read_vectors(path, layer, fields)
     if path.suffix.lower() in KML_SUFFIXES:
         frame = frame[~np.isin(shapely.get_dimensions(frame.geometry.to_numpy()), (0, 1))]
-    return in_pixels(frame, map_crs(frame, path, placement), placement)
+    return in_pixels(frame, map_crs(frame, path, georeference), georeference)
 
 
-def map_crs(frame: "GeoDataFrame", path: Path, placement: Placement) -> str | None:
+def map_crs(frame: "GeoDataFrame", path: Path, georeference: Georeference) -> str | None:
     """None if the file is in the coordinates of a scene that has no CRS."""
     if frame.crs is None or not (frame.crs.is_geographic or frame.crs.is_projected):
-        if placement.crs:
+        if georeference.crs:
             raise SkytallyError(
                 f"{path} has no CRS. A shapefile or a CSV file keeps it in a .prj file."
             )
         return None
     if frame.crs.is_geographic and np.abs(frame.total_bounds[1::2]).max() > 90:
-        if not placement.crs:
+        if not georeference.crs:
             return None  # GeoJSON claims longitude and latitude merely by naming no CRS
         raise SkytallyError(
             f"{path} claims longitude and latitude, but a latitude in it is over 90. "
@@ -44,23 +44,23 @@ def map_crs(frame: "GeoDataFrame", path: Path, placement: Placement) -> str | No
     return frame.crs.to_wkt()
 
 
-def in_pixels(frame: "GeoDataFrame", crs: str | None, placement: Placement) -> "GeoDataFrame":
+def in_pixels(frame: "GeoDataFrame", crs: str | None, georeference: Georeference) -> "GeoDataFrame":
     """The frame with valid shapes in scene pixels."""
     shapes = frame.geometry.to_numpy().copy()
     _repair(shapes)
     far = np.zeros(len(shapes), bool)
     if crs:
         is_lonlat = parse_crs(crs).is_geographic
-        shapes, far = _near_scene(shapes, placement, crs, is_lonlat)
+        shapes, far = _near_scene(shapes, georeference, crs, is_lonlat)
         # A long edge that is straight in one CRS is bent in another.
         step = 0.01 if is_lonlat else 1000
         long = (shapely.length(shapes) > step) & (shapely.area(shapes) > 0)
         shapes[long] = shapely.segmentize(shapes[long], step)
     with np.errstate(invalid="ignore"):
         shapes = shapely.transform(
-            shapes, lambda points: far_if_unplaced(placement.to_pixels(points, crs))
+            shapes, lambda points: far_if_unplaced(georeference.to_pixels(points, crs))
         )
-    if placement.method == "nothing" and _is_above_scene(shapes):
+    if georeference.method == "nothing" and _is_above_scene(shapes):
         shapes = shapely.transform(shapes, lambda points: points * [1, -1])
     _repair(shapes)
     shapes[far] = shapely.box(-2e9, -2e9, -1e9, -1e9)
@@ -82,14 +82,14 @@ def _is_above_scene(shapes: np.ndarray) -> bool:
 
 
 def _near_scene(
-    shapes: np.ndarray, placement: Placement, crs: str, is_lonlat: bool
+    shapes: np.ndarray, georeference: Georeference, crs: str, is_lonlat: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cuts polygons to the scene's surroundings, beyond which its CRS folds the world over.
 
     Also tells which of them lie wholly beyond.
     """
-    corners = placement.to_map(
-        np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 2 * placement.centre, crs
+    corners = georeference.to_map(
+        np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * 2 * georeference.centre, crs
     )
     if not np.isfinite(corners).all():
         return shapes, np.ones(len(shapes), bool)
@@ -116,15 +116,15 @@ def require_shapes(shapes: np.ndarray, path: Path) -> None:
         raise SkytallyError(f"Feature {index + 1} of {path} has no readable shape.")
 
 
-def read_area(path: Path, placement: Placement, layer: str | None = None) -> shapely.Geometry:
+def read_area(path: Path, georeference: Georeference, layer: str | None = None) -> shapely.Geometry:
     """The union of the file's polygons, holes kept, in scene pixels."""
-    shapes = read_in_pixels(path, placement, layer, fields=False).geometry.to_numpy()
+    shapes = read_in_pixels(path, georeference, layer, fields=False).geometry.to_numpy()
     require_shapes(shapes, path)
     parts = shapely.get_parts(valid_polygons(shapes))
     polygons = parts[shapely.area(parts) > 0]
     if not len(polygons):
         raise SkytallyError(f"{path} holds no polygon, so it marks no area.")
-    area = shapely.union_all(polygons).intersection(shapely.box(*placement.extent))
+    area = shapely.union_all(polygons).intersection(shapely.box(*georeference.extent))
     if not area.area:
         raise SkytallyError(f"The area in {path} lies outside the scene.")
     return area

@@ -63,7 +63,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchDetector:
     search: Search
     options: SceneOptions = field(default_factory=SceneOptions)
     format: str | None = None
@@ -108,13 +108,13 @@ class Batch:
 
     def _area(self, scene: Scene) -> shapely.Geometry | None:
         search = self.search
-        return read_area(search.area, scene.placement, search.layer) if search.area else None
+        return read_area(search.area, scene.georeference, search.layer) if search.area else None
 
     def _settings_sha256(self, scene: Scene, export: Export) -> str:
         """Of all that shapes an export's objects, which the device and the cluster do not."""
         search, area = self.search, self._area(scene)
         settings = (
-            (fingerprint(scene.path), scene.placement, scene.bands.indexes),
+            (fingerprint(scene.path), scene.georeference, scene.bands.indexes),
             (search.model.sha256, search.model.card.id, search.model.card.thresholds),
             (spell_out(search.threshold, search.model.card.class_names), area and area.wkt),
             (search.resolution, search.thorough, export.format.name, export.crs, export.points),
@@ -149,7 +149,8 @@ class Batch:
                 thresholds = spell_out(search.threshold, card.class_names)
                 return (
                     last.finished
-                    and (scene.placement, scene.bands.indexes) == (project.placement, last.bands)
+                    and (scene.georeference, scene.bands.indexes)
+                    == (project.georeference, last.bands)
                     and (last.model, last.sha256) == (card.id, search.model.sha256)
                     and (last.resolution, last.thorough) == (scale.resolution, scale.thorough)
                     and last.area == area_to_search(scene, area).wkt
@@ -161,14 +162,14 @@ class Batch:
         if area and not export.format.keeps_layer(target, self.search.layer):
             check_not_input(target, [area])
         with Scene(path, self.options) as scene:
-            export.check(scene.placement)
+            export.check(scene.georeference)
             settings = {"settings_sha256": self._settings_sha256(scene, export)}
             project = Project.create(scene)
             self.search.run(project, scene, watch)
         if not project.runs[-1].finished:
             return project, []
-        sheet = project.sheet()
-        return project, export.write(replace(sheet, provenance=sheet.provenance | settings))
+        features = project.feature_table()
+        return project, export.write(replace(features, provenance=features.provenance | settings))
 
     def _scene_of(self, project: Project, path: Path, options: SceneOptions) -> Scene:
         try:
@@ -186,13 +187,13 @@ class Batch:
             )
         check_writable(target)
         if target.exists():
-            with Project.open(target, claim=True) as project:
+            with Project.open(target, lock=True) as project:
                 options = project.scene.options.updated(self.options)
                 with self._scene_of(project, path, options) as scene:
                     self.search.run(project, scene, watch)
             return project, []
         with Scene(path, self.options) as scene:
-            project = Project.create(scene, target, claim=True)
+            project = Project.create(scene, target, lock=True)
             try:
                 self.search.run(project, scene, watch)
             finally:

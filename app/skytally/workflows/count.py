@@ -20,7 +20,7 @@ def zone_counts(
     layer: str | None,
 ) -> ZoneCounts:
     outlines = zones_of(project, zones, name_field, layer)
-    return count_in_zones(project.sheet(), outlines, project.coverage, lengths)
+    return count_in_zones(project.feature_table(), outlines, project.coverage, lengths)
 
 
 def count(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from skytally.catalog.models import DEFAULT_MODEL, Model, find_model, remember_resolution
 from skytally.detection.cluster import ClusterPipeline, connect
-from skytally.detection.pipeline import FLOOR, Pipeline
+from skytally.detection.pipeline import MIN_SCORE, Pipeline
 from skytally.detection.scale import choose_scale
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 ALL_CLASSES = "*"
-LOWEST_FLOOR = 0.01
+LOWEST_MIN_SCORE = 0.01
 MOST_SCENES_AT_ONCE = 32
 Thresholds = float | Mapping[str, float] | None
 
@@ -95,8 +95,10 @@ class Search:
             device=self._choice.runtime,
             resolution=self.resolution,
             thorough=self.thorough,
-            area=read_area(self.area, scene.placement, self.layer) if self.area else project.area,
-            floor=max(LOWEST_FLOOR, min(FLOOR, *wanted.values())),
+            area=read_area(self.area, scene.georeference, self.layer)
+            if self.area
+            else project.area,
+            min_score=max(LOWEST_MIN_SCORE, min(MIN_SCORE, *wanted.values())),
         )
         project.record(pipeline, watch, self._thresholds)
         if self.resolution and self.model.card.resolution is None:

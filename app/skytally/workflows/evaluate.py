@@ -63,5 +63,5 @@ def evaluate(
 
 def _own_gsd(path: Path) -> float | None:
     with Scene(path) as scene:
-        size = scene.placement.pixel_size
+        size = scene.georeference.pixel_size
     return None if size is None else float(size.mean())

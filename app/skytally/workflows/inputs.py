@@ -24,7 +24,7 @@ def zones_of(
     project: Project, path: str | Path | None, field: str | None, layer: str | None
 ) -> list[Zone]:
     return (
-        read_zones(Path(path), project.placement, field, layer)
+        read_zones(Path(path), project.georeference, field, layer)
         if path
         else list(project.zones.values())
     )

@@ -72,12 +72,12 @@ class Canvas(pg.GraphicsView):
         session.selected.connect(self.redraw)
         session.wants_to_show.connect(self.reveal)
         session.scene_changed.connect(self.fit_scene)
-        self._centre, self._zoom = session.scene.placement.centre, 1.0
+        self._centre, self._zoom = session.scene.georeference.centre, 1.0
 
     @property
     def view(self) -> Viewport:
         size = np.array([self.viewport().width(), self.viewport().height()], float).clip(1)
-        scale = self._zoom * self.session.scene.placement.pixel_shape
+        scale = self._zoom * self.session.scene.georeference.pixel_shape
         return Viewport(scale, size / 2 - self._centre * scale, size)
 
     def look_at(self, centre: Floats, zoom: float | None = None) -> None:
@@ -188,7 +188,7 @@ class Canvas(pg.GraphicsView):
             for cell in self._cells.values():
                 ground.paint_border(painter, view, cell, CELL_COLOUR, dashed=True)
             self.tool.paint(painter, view)
-        paint_ornaments(painter, view, self.session.scene.placement)
+        paint_ornaments(painter, view, self.session.scene.georeference)
         painter.restore()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -249,7 +249,7 @@ class Canvas(pg.GraphicsView):
 
     def _zoom_to_fit(self, bounds: Bounds) -> float:
         sides = np.ptp(np.reshape(bounds, (2, 2)), axis=0) * np.abs(
-            self.session.scene.placement.pixel_shape
+            self.session.scene.georeference.pixel_shape
         )
         return float((self.view.size / sides.clip(1e-6)).min())
 

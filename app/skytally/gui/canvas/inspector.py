@@ -37,7 +37,7 @@ class Inspector(QLabel):
         ids = self._session.selection
         row = objects.rows[ids[0]]
         length, width, azimuth = (
-            values[0] for values in project.placement.measure(row["corners"][None])
+            values[0] for values in project.georeference.measure(row["corners"][None])
         )
         state = STATUS_NAMES[objects.states[ids[0]]]
         size = (

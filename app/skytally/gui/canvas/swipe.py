@@ -6,12 +6,12 @@ from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from skytally.analysis.change import COLOURS, Comparison
 from skytally.gui.canvas.imagery import Imagery
+from skytally.gui.canvas.markers import Markers
 from skytally.gui.canvas.ornaments import paint_tag
-from skytally.gui.canvas.verdicts import Verdicts
 from skytally.gui.canvas.viewport import Viewport
 
 
-class Swipe(Verdicts):
+class Swipe(Markers):
     def __init__(self, earlier: Imagery, comparison: Comparison) -> None:
         super().__init__()
         self.earlier, self.divider = earlier, 0.5  # a share of the map's width

@@ -44,7 +44,7 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self._settings = settings
-        self._placement = session.project.placement
+        self._georeference = session.project.georeference
         self._folder = folder
         self.format_box = QComboBox()
         self.shape_box = QComboBox()
@@ -119,11 +119,11 @@ class ExportDialog(QDialog):
             self.format_box.setCurrentIndex(FORMATS.index(entry))
 
     def _offer_crs(self) -> None:
-        placed, fixed = bool(self._placement.crs), self._format.lonlat_only
+        placed, fixed = bool(self._georeference.crs), self._format.lonlat_only
         self.crs_edit.setEnabled(placed and not fixed)
         if not self.crs_edit.isEnabled():
             self.crs_edit.clear()
-        own = f"The scene's ({self._placement.crs_name}), or type a code such as EPSG:3857"
+        own = f"The scene's ({self._georeference.crs_name}), or type a code such as EPSG:3857"
         self.crs_edit.setPlaceholderText(
             "None" if not placed else "WGS 84, as the format requires" if fixed else own
         )
@@ -132,8 +132,8 @@ class ExportDialog(QDialog):
     def _offer_grids(self) -> None:
         missing = None
         with suppress(SkytallyError):  # `accept` names it
-            if crs := self._chosen().target_crs(self._placement):
-                missing = self._placement.missing_grids(crs)
+            if crs := self._chosen().target_crs(self._georeference):
+                missing = self._georeference.missing_grids(crs)
         if missing:
             self.grids_box.setText(
                 f"Download the datum grid, for an accuracy of {missing.accuracy_m:g} m"
@@ -164,7 +164,7 @@ class ExportDialog(QDialog):
 
     def _checked(self, export: Export) -> Export | None:
         try:
-            export.check(self._placement)
+            export.check(self._georeference)
         except AlreadyExists:
             files = [*export.files, export.path.with_suffix(".prj")]
             in_the_way = next((path for path in files if path.exists()), export.path)

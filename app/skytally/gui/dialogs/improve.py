@@ -172,14 +172,10 @@ class ImproveDialog(QDialog):
                 self.outcome.setText(f"{stage}… It goes on if you close this window.")
 
     def _show_result(self, result: dict[str, Any]) -> None:
-        for verdict in result["verdicts"]:
-            scores = (
-                "–" if (ap := verdict[k]) is None else f"{ap:.2f}" for k in ("before", "after")
-            )
-            outcome = "Taught" if verdict["taught"] else "Left as it was"
-            QTreeWidgetItem(
-                self.results, [verdict["name"], f"{verdict['objects']:,}", *scores, outcome]
-            )
+        for row in result["classes"]:
+            scores = ("–" if (ap := row[k]) is None else f"{ap:.2f}" for k in ("before", "after"))
+            outcome = "Taught" if row["taught"] else "Left as it was"
+            QTreeWidgetItem(self.results, [row["name"], f"{row['objects']:,}", *scores, outcome])
         self.results.resizeColumnToContents(0)
         self.results.setColumnWidth(0, max(120, self.results.columnWidth(0)))
         self.results.show()

@@ -39,7 +39,7 @@ from skytally.gui.widgets import (
     without_flags,
 )
 from skytally.vector.formats import FORMATS
-from skytally.workflows.batch import PROJECT_FORMAT, Batch, find_scenes, name_outputs
+from skytally.workflows.batch import PROJECT_FORMAT, BatchDetector, find_scenes, name_outputs
 from skytally.workflows.detect import Search
 
 _FAILED = "Failed. "
@@ -148,10 +148,12 @@ class QueueDialog(QDialog):
             thorough=self.thorough_box.isChecked(),
         )
         self.worker.submit(
-            lambda: self._work(Batch(search(), format=format_name)), self._ended, self._ended
+            lambda: self._work(BatchDetector(search(), format=format_name)),
+            self._ended,
+            self._ended,
         )
 
-    def _work(self, batch: Batch) -> None:
+    def _work(self, batch: BatchDetector) -> None:
         for row, (scene, target) in enumerate(self._paths):
             if self._stopping:
                 return
@@ -165,7 +167,7 @@ class QueueDialog(QDialog):
             except SkytallyError as error:
                 self._report(row, _FAILED + describe(error).replace(str(scene), "It"))
 
-    def _detect(self, batch: Batch, row: int, scene: Path, target: Path) -> str:
+    def _detect(self, batch: BatchDetector, row: int, scene: Path, target: Path) -> str:
         remarks = []
 
         def watch(pipeline: Pipeline) -> Iterator[TileResult]:

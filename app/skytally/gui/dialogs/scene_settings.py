@@ -48,15 +48,15 @@ class SceneSettings(QDialog):
     def __init__(self, scene: Scene, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Scene settings")
-        self.scene, placement, options = scene, scene.placement, scene.options
+        self.scene, georeference, options = scene, scene.georeference, scene.options
         self.gsd = QDoubleSpinBox(decimals=3, maximum=1000, singleStep=0.05, suffix=" m")
-        self.gsd.setSpecialValueText("From the CRS" if placement.crs else "Unknown")
+        self.gsd.setSpecialValueText("From the CRS" if georeference.crs else "Unknown")
         self.gsd.setValue(options.gsd or 0)
         self.crs = QLineEdit(
             options.crs or "",
-            placeholderText=placement.crs_name if placement.crs else "For example EPSG:32633",
+            placeholderText=georeference.crs_name if georeference.crs else "For example EPSG:32633",
         )
-        self.crs.setEnabled(placement.method != "nothing" and not placement.rpcs)
+        self.crs.setEnabled(georeference.method != "nothing" and not georeference.rpcs)
         self.bands, self.notice = BandPicker(scene), Notice()
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
@@ -64,9 +64,11 @@ class SceneSettings(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
 
-        size = f"{placement.width:,} × {placement.height:,} pixels, {scene.band_count} band(s)"
+        size = (
+            f"{georeference.width:,} × {georeference.height:,} pixels, {scene.band_count} band(s)"
+        )
         form = QFormLayout(self)
-        form.addRow(plain_label(f"{scene.path.name}\n{size}, placed by {placement.method}."))
+        form.addRow(plain_label(f"{scene.path.name}\n{size}, placed by {georeference.method}."))
         form.addRow("Pixel size", self.gsd)
         form.addRow(
             "",

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS, STALE, Audit, Estimate
 from skytally.geo.tiling import Rect
 from skytally.gui.canvas.canvas import Canvas
-from skytally.gui.panels.grid import Grid
+from skytally.gui.panels.text_table import TextTable
 from skytally.gui.widgets import confirm, plain_label
 
 _INTRODUCTION = (
@@ -28,7 +28,7 @@ class AuditPanel(QWidget):
         self.advice, self.progress = plain_label(wrap=True, quiet=True), plain_label(wrap=True)
         self.next_button, self.restart_button = QPushButton(), QPushButton("Draw new cells…")
         self.use_button = QPushButton("Use the suggested thresholds")
-        self.counts, self.quality = Grid(), Grid()
+        self.counts, self.quality = TextTable(), TextTable()
         self.remarks = plain_label(wrap=True, quiet=True)
         layout = QVBoxLayout(self)
         for widget in (
@@ -41,7 +41,7 @@ class AuditPanel(QWidget):
             self.use_button,
             self.restart_button,
         ):
-            layout.addWidget(widget, isinstance(widget, Grid) * 100)
+            layout.addWidget(widget, isinstance(widget, TextTable) * 100)
         layout.addStretch(1)
 
         self.timer = QTimer(self, singleShot=True, interval=100)

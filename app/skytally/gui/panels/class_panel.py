@@ -64,7 +64,7 @@ class ClassRow(QWidget):
         self.slider.valueChanged.connect(self._slide)
         self.slider.sliderReleased.connect(self._settle)
 
-    def refresh(self, count: str, colour: str, thresholds: list[float], floor: float) -> None:
+    def refresh(self, count: str, colour: str, thresholds: list[float], min_score: float) -> None:
         threshold = max(thresholds, default=None)
         self.count.setText(count)
         self.visible_box.setChecked(self._name not in self._session.hidden_classes)
@@ -76,7 +76,7 @@ class ClassRow(QWidget):
         self.value.setText(", ".join(f"{each:.2f}" for each in thresholds))
         self.value.setToolTip(_MIXED if len(thresholds) > 1 else "")
         self.slider.blockSignals(True)
-        self.slider.setMinimum(round(min(floor, threshold or 0) * 100))
+        self.slider.setMinimum(round(min(min_score, threshold or 0) * 100))
         self.slider.setValue(round((threshold or 0) * 100))
         self.slider.blockSignals(False)
 
@@ -121,7 +121,7 @@ class ClassPanel(QWidget):
         session, project = self._session, self._session.project
         counts = project.counts(session.counted)
         colours = project.colours
-        floors = {name: run.floor for run in project.runs for name in run.thresholds}
+        min_scores = {name: run.min_score for run in project.runs for name in run.thresholds}
         thresholds = project.thresholds_in_use(session.trial_thresholds)
         for name in self.rows.keys() - colours.keys():
             self.rows.pop(name).deleteLater()
@@ -133,11 +133,11 @@ class ClassPanel(QWidget):
             if name in project.coverage.too_coarse_for:
                 parts.append("too coarse")
             text = ", ".join(parts) or "not surveyed"
-            self.rows[name].refresh(text, colour, thresholds.get(name, []), floors.get(name, 0))
+            self.rows[name].refresh(text, colour, thresholds.get(name, []), min_scores.get(name, 0))
         total = sum(counts.values())
         self.total.setText(
             f"{total:,} object{'s' * (total != 1)}"
-            if counts or floors
+            if counts or min_scores
             else "Press Run to search the scene."
         )
         if project.ledger.version != self._charted_version:

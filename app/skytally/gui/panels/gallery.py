@@ -21,7 +21,7 @@ from skytally.gui.panels.listing import ClassChoice, IdModel, Index, SelectionLi
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
 from skytally.project.objects import REJECTED, STATUS_NAMES, Status
-from skytally.project.review_priority import REASONS, Doubts, rank_doubts
+from skytally.project.review_priority import REASONS, ReviewPriority, review_priority
 
 MOST_LISTED = 5000  # a sitting's worth; the next come when these are done
 
@@ -112,9 +112,9 @@ class GalleryPanel(QWidget):
             ids = np.flatnonzero(waiting)
             limits = project.limits()
 
-            def rank() -> Doubts:
+            def rank() -> ReviewPriority:
                 classes = objects.classes[ids]
-                return rank_doubts(
+                return review_priority(
                     objects.rows["corners"][ids],
                     classes,
                     objects.rows["score"][ids],
@@ -123,9 +123,9 @@ class GalleryPanel(QWidget):
 
             self._worker.replace(rank, partial(self._fill, ids))
 
-    def _fill(self, ids: Indices, doubts: Doubts) -> None:
-        order = doubts.order[:MOST_LISTED]
-        self._delegate.reasons = doubts.reasons[order]
+    def _fill(self, ids: Indices, priority: ReviewPriority) -> None:
+        order = priority.order[:MOST_LISTED]
+        self._delegate.reasons = priority.reasons[order]
         self.model.set_ids(ids[order])
         self.link.mirror()
         if len(order) and self.view.hasFocus() and not self.view.selectionModel().hasSelection():

@@ -120,7 +120,7 @@ class ModelPanel(QWidget):
         try:
             warning = choose_scale(scene, self.model.card).warning
         except SkytallyError as error:
-            asks = scene.placement.pixel_size is None
+            asks = scene.georeference.pixel_size is None
             warning = (
                 "Run will ask for its pixel size."
                 if asks

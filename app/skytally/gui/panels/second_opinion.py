@@ -29,7 +29,7 @@ from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.gui.canvas.canvas import Canvas
-from skytally.gui.canvas.verdicts import Verdicts
+from skytally.gui.canvas.markers import Markers
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
 from skytally.gui.panels.listing import IdModel, Index
 from skytally.gui.widgets import colour_key, plain_label
@@ -74,7 +74,7 @@ class SecondOpinionPanel(QWidget):
     def __init__(self, canvas: Canvas, device_box: QComboBox) -> None:
         super().__init__()
         self._canvas, self._session, self._device_box = canvas, canvas.session, device_box
-        self._worker, self._marks = self._session.new_worker(), Verdicts()
+        self._worker, self._marks = self._session.new_worker(), Markers()
         self._other: Project | None = None
         self._offered_for: list[Run] | None = None
         self._searching = self._stopping = False

@@ -38,13 +38,13 @@ class Overview(QWidget):
 
     @property
     def view(self) -> Viewport:
-        placement = self._canvas.session.scene.placement
+        georeference = self._canvas.session.scene.georeference
         size = np.array([self.width(), self.height()], float)
         scale = (
-            placement.pixel_shape
-            * (size / np.abs(2 * placement.centre * placement.pixel_shape)).min()
+            georeference.pixel_shape
+            * (size / np.abs(2 * georeference.centre * georeference.pixel_shape)).min()
         )
-        return Viewport(scale, size / 2 - placement.centre * scale, size)
+        return Viewport(scale, size / 2 - georeference.centre * scale, size)
 
     def paintEvent(self, _: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -42,7 +42,9 @@ def _column(project: Project, ids: Indices, column: int) -> np.ndarray:
     objects = project.ledger.objects
     if column in (LENGTH, WIDTH, AZIMUTH):
         corners = objects.rows["corners"][ids]
-        return project.placement.measure(corners, exact=len(ids) <= _EXACT_UP_TO)[column - LENGTH]
+        return project.georeference.measure(corners, exact=len(ids) <= _EXACT_UP_TO)[
+            column - LENGTH
+        ]
     if column == CLASS:
         return np.array(project.class_table, dtype=object)[objects.classes[ids]]
     if column == STATUS:

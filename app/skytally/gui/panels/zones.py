@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, 
 from skytally.analysis.zones import LENGTHS_M, ZoneCounts, count_in_zones, length_bands
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.dialogs.questions import ask_for_text
-from skytally.gui.panels.grid import Grid
+from skytally.gui.panels.text_table import TextTable
 from skytally.project.records import Zone
 
 MOST_COLUMNS = 40
@@ -24,7 +24,7 @@ class ZonePanel(QWidget):
         self._canvas, self._session = canvas, canvas.session
         self._worker = self._session.new_worker()
         self._numbers: list[int] = []
-        self.grid, self.band_box = Grid(narrowest=95), QComboBox()
+        self.grid, self.band_box = TextTable(narrowest=95), QComboBox()
         self.band_box.addItems(
             ["Any length", *(f"{band} m" for band in length_bands(LENGTHS_M)[:-1])]
         )
@@ -60,7 +60,7 @@ class ZonePanel(QWidget):
         """The count as things now stand, to be made in any thread."""
         project = self._session.project
         zones = list(project.zones.values())
-        return partial(count_in_zones, project.sheet(), zones, project.coverage)
+        return partial(count_in_zones, project.feature_table(), zones, project.coverage)
 
     def add(self, outline: shapely.Geometry) -> None:
         offered = f"Zone {len(self._session.project.zones) + 1}"

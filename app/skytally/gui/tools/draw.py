@@ -71,7 +71,7 @@ class DrawTool(Tool):
     def _corners(self) -> Floats:
         assert self._side is not None
         project = self.session.project
-        start, end, side = np.array([*self._axis, self._side]) * project.placement.pixel_shape
+        start, end, side = np.array([*self._axis, self._side]) * project.georeference.pixel_shape
         (dx, dy), length = end - start, np.hypot(*(end - start))
         width = 2 * abs((side - start) @ [-dy, dx]) / length
         if width * self.canvas.view.zoom < 3:

@@ -112,7 +112,7 @@ class SelectTool(Tool):
         """On the screen. A box too small to grab by its middle has none."""
         if not len(self.session.selection):
             return {}
-        view, shape = self.canvas.view, self.session.project.placement.pixel_shape
+        view, shape = self.canvas.view, self.session.project.georeference.pixel_shape
         moving = self.canvas.moving
         lead = (
             self.session.project.boxes(self.session.selection[-1:])
@@ -140,7 +140,7 @@ class SelectTool(Tool):
     def _dragged_to(self, point: Floats) -> Floats:
         assert self._grip is not None and self._start is not None
         project = self.session.project
-        shape = project.placement.pixel_shape
+        shape = project.georeference.pixel_shape
         return dragged(
             project.boxes(self.session.selection), self._grip, self._start * shape, point * shape
         )

@@ -34,7 +34,7 @@ def export_chips(project: Project, scene: Scene, folder: Path, layout: str) -> C
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise AlreadyExists(f"{folder} already exists. Choose a new or empty folder.")
     make_folder(folder.parent)
-    classes, size, counts = project.classes, scene.placement.pixel_size, Counter[str]()
+    classes, size, counts = project.classes, scene.georeference.pixel_size, Counter[str]()
     with written_aside(folder.absolute()) as draft:
         images, labels = make_folder(draft / "images"), make_folder(draft / LAYOUTS[layout])
         for cell in cells:

@@ -27,18 +27,18 @@ MOST_CELLS = 1500
 MARGIN = 96  # of the model's pixels round each cell
 
 
-class Lesson(NamedTuple):
+class Sample(NamedTuple):
     picture: Picture
     labelled: tuple[str, ...]  # the classes that it vouches for
     resolution: float
 
 
 @dataclass(frozen=True)
-class Syllabus:
+class FinetuneDataset:
     classes: list[str]  # the model's, then the new ones
     subjects: list[str]  # those with corrections, and enough examples
-    lessons: list[Lesson]
-    held_out: list[Lesson]
+    samples: list[Sample]
+    held_out: list[Sample]
     remarks: list[str]
 
 
@@ -53,7 +53,7 @@ class _Place(NamedTuple):
         return Counter(name for name, sure in pairs if sure and name in self.visible)
 
 
-def prepare(projects: Sequence[Project], card: Card, folder: Path) -> Syllabus:
+def prepare(projects: Sequence[Project], card: Card, folder: Path) -> FinetuneDataset:
     """The pictures are written to `folder`."""
     with ExitStack() as scenes:
         # Ground that two projects share counts once, or it could be both taught and tested.
@@ -70,7 +70,7 @@ def prepare(projects: Sequence[Project], card: Card, folder: Path) -> Syllabus:
         return _arrange(list(found.values()), card, folder)
 
 
-def _arrange(places: list[_Place], card: Card, folder: Path) -> Syllabus:
+def _arrange(places: list[_Place], card: Card, folder: Path) -> FinetuneDataset:
     subjects, remarks = _subjects(places, card.class_names)
     places = [places[index] for index in np.random.default_rng(0).permutation(len(places))]
     counts = np.array([[own[name] for name in subjects] for own in (p.counts for p in places)])
@@ -86,10 +86,10 @@ def _arrange(places: list[_Place], card: Card, folder: Path) -> Syllabus:
     if not subjects:
         raise SkytallyError(f"There is too little to test on. {' '.join(remarks)}")
     classes = list(dict.fromkeys(card.class_names + subjects))
-    parts: dict[bool, list[Lesson]] = {False: [], True: []}
+    parts: dict[bool, list[Sample]] = {False: [], True: []}
     for index, place in enumerate(places):
         parts[bool(held[index])].append(_cut(place, classes, folder / f"{index}.png"))
-    return Syllabus(classes, subjects, parts[False], parts[True], remarks)
+    return FinetuneDataset(classes, subjects, parts[False], parts[True], remarks)
 
 
 def _subjects(places: list[_Place], known: list[str]) -> tuple[list[str], list[str]]:
@@ -131,7 +131,7 @@ def _hold_out(counts: np.ndarray, checked: list[bool]) -> np.ndarray:
     return held
 
 
-def _cut(place: _Place, classes: list[str], path: Path) -> Lesson:
+def _cut(place: _Place, classes: list[str], path: Path) -> Sample:
     cell, grid, visible = place
     outline = grid.from_scene(cell.bounds.corners)[None]
     shown = envelopes(np.concatenate([outline, grid.from_scene(cell.corners[cell.sure])]))
@@ -146,4 +146,4 @@ def _cut(place: _Place, classes: list[str], path: Path) -> Lesson:
     known = to_boxes((outline if cell.checked_for else decisions) - window[:2])
     labelled = tuple(name for name in classes if name in visible & (cell.checked_for or visible))
     picture = Picture(path, boxes, numbers, ~cell.sure[wanted], 1.0, known=known)
-    return Lesson(picture, labelled, grid.resolution)
+    return Sample(picture, labelled, grid.resolution)

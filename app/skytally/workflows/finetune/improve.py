@@ -32,7 +32,7 @@ from skytally.training.publish import write_model
 from skytally.training.recipe import ClassSpec, Recipe, Source
 from skytally.training.trainer import Trainer
 from skytally.training.validation import detect, validate
-from skytally.workflows.finetune.dataset import Syllabus, prepare
+from skytally.workflows.finetune.dataset import FinetuneDataset, prepare
 
 LEARNING_RATE = 0.003
 EXAMPLES = Source("The projects", zoom=(0.6, 1.6), mosaic=0.6, keep_colours=True)
@@ -48,7 +48,7 @@ THRESHOLD_LIMITS = (0.3, 0.6)  # the best of so few examples is partly luck
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ClassResult:
     name: str
     objects: int  # on the ground held out
     before: float | None  # AP50; None for a new class
@@ -59,7 +59,7 @@ class Verdict:
 @dataclass(frozen=True)
 class Improvement:
     model_id: str | None  # None if nothing got better
-    verdicts: list[Verdict]
+    classes: list[ClassResult]
     remarks: list[str]
 
 
@@ -79,55 +79,55 @@ def improve(
     base.load_state_dict(load_file(model.weights))
     with tempfile.TemporaryDirectory(prefix="skytally-") as folder:
         report(0)
-        syllabus = prepare(projects, card, Path(folder))
-        recipe, pools = _plan(syllabus, card)
-        pupil = nets.build(recipe.architecture, len(recipe.classes), card.size, card.off)
-        pupil.inherit(base)
-        _train(pupil.eval(), recipe, pools, seconds, device, report)
-        answers = [n if name in syllabus.subjects else -1 for n, name in enumerate(recipe.classes)]
-        overruled = _mistaken_for(base, syllabus)
-        pair = Taught(base, pupil, answers, overruled)
-        before, after = (_test(network, syllabus, recipe, card) for network in (base, pair))
+        dataset = prepare(projects, card, Path(folder))
+        recipe, pools = _plan(dataset, card)
+        student = nets.build(recipe.architecture, len(recipe.classes), card.size, card.off)
+        student.inherit(base)
+        _train(student.eval(), recipe, pools, seconds, device, report)
+        answers = [n if name in dataset.subjects else -1 for n, name in enumerate(recipe.classes)]
+        overruled = _mistaken_for(base, dataset)
+        pair = Taught(base, student, answers, overruled)
+        before, after = (_test(network, dataset, recipe, card) for network in (base, pair))
     report(1)
-    verdicts = [_verdict(n, n not in card.class_names, before[n], after[n]) for n in after]
-    taught = [verdict.name for verdict in verdicts if verdict.taught]
+    classes = [_class_result(n, n not in card.class_names, before[n], after[n]) for n in after]
+    taught = [result.name for result in classes if result.taught]
     if not taught:
-        return Improvement(None, verdicts, syllabus.remarks)
-    teaching = Teaching(card.id, len(card.classes), syllabus.classes, taught, overruled)
-    new_card = _card(card, free_id(name or f"{card.id}-improved"), syllabus, teaching, after)
-    pair = Taught(base, pupil, teaching.answers(new_card.class_names), overruled)
+        return Improvement(None, classes, dataset.remarks)
+    teaching = Teaching(card.id, len(card.classes), dataset.classes, taught, overruled)
+    new_card = _card(card, free_id(name or f"{card.id}-improved"), dataset, teaching, after)
+    pair = Taught(base, student, teaching.answers(new_card.class_names), overruled)
     with new_model_folder(new_card.id) as draft:
         write_model(pair, new_card, draft)
-    return Improvement(new_card.id, verdicts, syllabus.remarks)
+    return Improvement(new_card.id, classes, dataset.remarks)
 
 
-def _lengths(syllabus: Syllabus, names: Sequence[str]) -> np.ndarray:
+def _lengths(dataset: FinetuneDataset, names: Sequence[str]) -> np.ndarray:
     """Two rows: in the model's pixels, and in metres."""
-    numbers = list(map(syllabus.classes.index, names))
+    numbers = list(map(dataset.classes.index, names))
     return np.hstack(
         [
             picture.boxes[np.isin(picture.classes, numbers), 2] * np.array([[1], [resolution]])
-            for picture, _, resolution in syllabus.lessons + syllabus.held_out
+            for picture, _, resolution in dataset.samples + dataset.held_out
         ]
     )
 
 
-def _zoom_for(length: float, syllabus: Syllabus, card: Card) -> float:
+def _zoom_for(length: float, dataset: FinetuneDataset, card: Card) -> float:
     """That of the pass which finds an object of this many pixels."""
-    factor = coarse_factor(card, max(lesson.resolution for lesson in syllabus.lessons))
+    factor = coarse_factor(card, max(sample.resolution for sample in dataset.samples))
     return 1 / factor if card.coarse_pass and length > LONGEST_COARSE_PIXELS * factor else 1
 
 
-def _plan(syllabus: Syllabus, card: Card) -> tuple[Recipe, list[Pool]]:
-    longest = np.quantile(_lengths(syllabus, syllabus.subjects)[0], 0.95)
+def _plan(dataset: FinetuneDataset, card: Card) -> tuple[Recipe, list[Pool]]:
+    longest = np.quantile(_lengths(dataset, dataset.subjects)[0], 0.95)
     recipe = Recipe(
-        id="pupil",
+        id="student",
         architecture=card.architecture or "",
         resolution=card.resolution or 1.0,
         coarse_pass=card.coarse_pass,
         classes={
-            name: ClassSpec(SHARES[(name in syllabus.subjects) + (name not in card.class_names)])
-            for name in syllabus.classes
+            name: ClassSpec(SHARES[(name in dataset.subjects) + (name not in card.class_names)])
+            for name in dataset.classes
         },
         train=[Source("projects")],
         validation="",
@@ -138,42 +138,42 @@ def _plan(syllabus: Syllabus, card: Card) -> tuple[Recipe, list[Pool]]:
         imitate_share=0.3,  # with few examples, colour is too good a clue to blur
     )
     groups: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
-    for picture, labelled, _ in syllabus.lessons:
+    for picture, labelled, _ in dataset.samples:
         groups[labelled].append(picture)
     kinds = [EXAMPLES, DECOYS]
-    if (zoom := _zoom_for(longest / 0.7, syllabus, card)) < 1:
+    if (zoom := _zoom_for(longest / 0.7, dataset, card)) < 1:
         kinds.append(replace(EXAMPLES, zoom=(0.8 * zoom, 1.4 * zoom)))
     sources = [
         (replace(kind, share=kind.share * len(pictures), labelled=list(labelled)), pictures)
         for labelled, pictures in groups.items()
         for kind in kinds
-        if any(syllabus.classes[n] in labelled for p in pictures for n in p.classes[~p.difficult])
+        if any(dataset.classes[n] in labelled for p in pictures for n in p.classes[~p.difficult])
     ]
     return recipe, [Pool(source, recipe, pictures) for source, pictures in sources]
 
 
 def _train(
-    pupil: Detector,
+    student: Detector,
     recipe: Recipe,
     pools: list[Pool],
     seconds: float,
     device: torch.device,
     report: Callable[[float], object],
 ) -> None:
-    """Gives the pupil the mean weights of several short runs, which overfit in different ways."""
+    """Gives the student the mean weights of several short runs, which overfit in different ways."""
     rounds, steps = _schedule(recipe, seconds, device)
-    recipe, weights = replace(recipe, steps=steps), pupil.state_dict()
+    recipe, weights = replace(recipe, steps=steps), student.state_dict()
     mean = {name: value * 0.0 for name, value in weights.items() if value.is_floating_point()}
     for number in range(rounds):
         batches = Batches(replace(recipe, seed=number), pools)
-        with closing(Trainer(copy.deepcopy(pupil), recipe, device)) as trainer:
+        with closing(Trainer(copy.deepcopy(student), recipe, device)) as trainer:
             for batch in feed(batches, range(steps), device):
                 trainer.advance(batch)
                 report((number + trainer.step / steps) / rounds)
         learnt = trainer.average.state_dict()
         for name, value in mean.items():
             value += learnt[name].cpu() / rounds
-    pupil.load_state_dict(weights | mean)
+    student.load_state_dict(weights | mean)
 
 
 def _schedule(recipe: Recipe, seconds: float, device: torch.device) -> tuple[int, int]:
@@ -184,11 +184,11 @@ def _schedule(recipe: Recipe, seconds: float, device: torch.device) -> tuple[int
     return rounds, min(max(steps, FEWEST_STEPS), MOST_STEPS)
 
 
-def _mistaken_for(base: Detector, syllabus: Syllabus) -> list[int]:
+def _mistaken_for(base: Detector, dataset: FinetuneDataset) -> list[int]:
     """The classes that the model often sees where the analyst has put one of the subjects."""
-    subjects = list(map(syllabus.classes.index, syllabus.subjects))
+    subjects = list(map(dataset.classes.index, dataset.subjects))
     mistakes, examples = np.zeros(base.class_count), 0
-    for picture, _, _ in syllabus.lessons[:MOST_SEARCHED]:
+    for picture, _, _ in dataset.samples[:MOST_SEARCHED]:
         own = np.isin(picture.classes, subjects) & ~picture.difficult
         corners, scores, classes = detect(base, picture)
         boxes = (torch.from_numpy(each) for each in (picture.boxes[own], to_boxes(corners)))
@@ -200,31 +200,35 @@ def _mistaken_for(base: Detector, syllabus: Syllabus) -> list[int]:
 
 
 def _test(
-    network: nn.Module, syllabus: Syllabus, recipe: Recipe, card: Card
+    network: nn.Module, dataset: FinetuneDataset, recipe: Recipe, card: Card
 ) -> dict[str, ClassScore]:
     """Each subject, on the held-out ground that vouches for it, in the pass that would find it."""
     scores = {}
-    for name in syllabus.subjects:
-        zoom = _zoom_for(np.median(_lengths(syllabus, [name])[0]), syllabus, card)
-        lessons = (lesson for lesson in syllabus.held_out if name in lesson.labelled)
-        pictures = [dataclasses.replace(lesson.picture, zoom=zoom) for lesson in lessons]
+    for name in dataset.subjects:
+        zoom = _zoom_for(np.median(_lengths(dataset, [name])[0]), dataset, card)
+        samples = (sample for sample in dataset.held_out if name in sample.labelled)
+        pictures = [dataclasses.replace(sample.picture, zoom=zoom) for sample in samples]
         scores[name] = validate(network, pictures, recipe)[name]
     return scores
 
 
-def _verdict(name: str, is_new: bool, old: ClassScore, new: ClassScore) -> Verdict:
+def _class_result(name: str, is_new: bool, old: ClassScore, new: ClassScore) -> ClassResult:
     if is_new:
-        return Verdict(name, new.objects, None, new.ap50, new.ap50 >= USEFUL_AP)
-    return Verdict(name, new.objects, old.ap50, new.ap50, new.ap50 > old.ap50 + CLEAR_GAIN)
+        return ClassResult(name, new.objects, None, new.ap50, new.ap50 >= USEFUL_AP)
+    return ClassResult(name, new.objects, old.ap50, new.ap50, new.ap50 > old.ap50 + CLEAR_GAIN)
 
 
 def _card(
-    card: Card, model_id: str, syllabus: Syllabus, teaching: Teaching, scores: dict[str, ClassScore]
+    card: Card,
+    model_id: str,
+    dataset: FinetuneDataset,
+    teaching: Teaching,
+    scores: dict[str, ClassScore],
 ) -> Card:
     taught = teaching.classes
     entries = {entry.name: entry for entry in card.classes}
     for name in taught:
-        metres = _lengths(syllabus, [name])[1]
+        metres = _lengths(dataset, [name])[1]
         entry, room = entries.get(name, ClassCard(name)), 1.2 if name in entries else 3
         shortest, longest = entry.length_m or (np.inf, 0)
         entries[name] = replace(

@@ -37,7 +37,7 @@ class _Texts(QAbstractTableModel):
         return _SIDES[index.column() > 0] if role == _ALIGNMENT else None
 
 
-class Grid(QTableView):
+class TextTable(QTableView):
     def __init__(self, narrowest: int = 40) -> None:
         super().__init__(showGrid=False, wordWrap=False)
         self.texts = _Texts(self)

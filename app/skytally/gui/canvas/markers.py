@@ -11,7 +11,7 @@ from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
 
 
-class Verdicts(Overlay):
+class Markers(Overlay):
     replaces_boxes = True
 
     def __init__(self) -> None:
