@@ -70,7 +70,7 @@ def test_a_full_output_is_noticed(tmp_path):
 
 def test_the_resolution_is_asked_for_once(tmp_path, scene):
     path = onnx_graphs.write(tmp_path / "m.onnx", output("obb"))
-    with pytest.raises(SkytallyError, match="--resolution"):
+    with pytest.raises(SkytallyError, match="apply: resolution"):
         skytally.detect(scene, model=path)
     first = skytally.detect(scene, model=path, resolution=0.5)
     assert skytally.detect(scene, model=path).equals(first)

@@ -170,7 +170,7 @@ SUBSETS = {
 def test_a_subset_is_asked_about(project, tmp_path, subset):
     frame = exported(project, tmp_path / "a.gpkg")
     path, before = saved(frame[subset(frame)], tmp_path / "a.gpkg"), state(project)
-    with pytest.raises(AbsentBoxes, match="--absent") as error:
+    with pytest.raises(AbsentBoxes, match="apply: absent") as error:
         project.import_boxes(path)
     assert error.value.count == (~subset(frame)).sum()
     assert project.import_boxes(path, absent="keep") == []

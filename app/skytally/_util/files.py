@@ -82,4 +82,6 @@ def check_not_input(target: Path, inputs: Iterable[Path]) -> None:
 def check_replaceable(target: Path, overwrite: bool) -> None:
     check_writable(target)
     if target.exists() and not overwrite:
-        raise AlreadyExists(f"{target} already exists. Use --overwrite to replace it.")
+        raise AlreadyExists(
+            f"{target} already exists. Replace it, or name another file.", "overwrite"
+        )

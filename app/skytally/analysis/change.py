@@ -71,7 +71,7 @@ class Comparison:
                 offset = measure_offset(first, second, ground)
         except SkytallyError as error:
             raise SkytallyError(
-                f"{error} The offset between the dates must then be stated (--offset)."
+                f"{error} The offset between the dates must then be stated.", "offset"
             ) from error
         if offset is None:
             self.warnings.append(

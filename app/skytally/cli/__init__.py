@@ -11,7 +11,7 @@ from importlib import import_module
 from skytally._util.files import check_not_input
 from skytally._util.offline import seal_process
 from skytally.cli.arguments import parse
-from skytally.cli.output import say
+from skytally.cli.output import say, with_flags
 from skytally.errors import SkytallyError
 
 
@@ -28,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _prepare(arguments)
         return import_module(f"skytally.cli.{arguments.module}").run(arguments)
     except SkytallyError as error:
-        say(f"skytally: {error}")
+        is_for_window = getattr(arguments, "piped", False)
+        say(f"skytally: {error if is_for_window else with_flags(error)}")
     except OSError as error:
         say(f"skytally: {error.filename or 'Output'}: {error.strerror or error}.")
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from pathlib import Path
 from skytally._util.files import make_folder
 from skytally._util.words import tally
 from skytally.catalog.models import find_model
-from skytally.cli.output import is_folder, say
+from skytally.cli.output import is_folder, say, with_flags
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
@@ -69,7 +69,7 @@ def _detect(batch: BatchDetector, skip_finished: bool, scene: Path, target: Path
             return True
         outcome = batch.detect(scene, target, _watch)
     except SkytallyError as error:
-        say(f"skytally: {error}")
+        say(f"skytally: {with_flags(error)}")
         return False
     # The device for a single scene is chosen only once that is open.
     if batch.search.one_scene and batch.search.advice:

@@ -6,14 +6,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally._util.files import make_folder
-from skytally.errors import SkytallyError
+from skytally.errors import Remark, SkytallyError
 
 if TYPE_CHECKING:
     from skytally.vector.formats import Export
 
 
+_FLAGS = {"class_name": "class"}  # where a flag is not named as in Python
+
+
+def with_flags(message: str | SkytallyError) -> str:
+    """A message, followed by the flags of the options that it carries."""
+    if not isinstance(message, SkytallyError | Remark) or not message.options:
+        return str(message)
+    flags = (f"--{_FLAGS.get(name, name).replace('_', '-')}" for name in message.options)
+    return f"{str(message).removesuffix('.')} ({', '.join(flags)})."
+
+
 def say(remark: str) -> None:
-    print(remark, file=sys.stderr)
+    print(with_flags(remark), file=sys.stderr)
 
 
 def is_folder(output: Path) -> bool:

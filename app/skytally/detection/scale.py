@@ -57,14 +57,15 @@ def choose_scale(
     if resolution is None:
         raise SkytallyError(
             f"The model {card.id} does not say what pixel size it was trained on. "
-            "State it once, in metres (--resolution)."
+            "State it once, in metres.",
+            "resolution",
         )
     size = scene.georeference.pixel_size
     if size is None:
-        cure = "" if scene.georeference.method == "nothing" else ", or its CRS (--scene-crs)"
-        raise SkytallyError(
-            f"{scene.path} has no CRS. State its pixel size in metres (--gsd){cure}."
-        )
+        message = f"{scene.path} has no CRS. State its pixel size in metres"
+        if scene.georeference.method == "nothing":
+            raise SkytallyError(f"{message}.", "gsd")
+        raise SkytallyError(f"{message}, or its CRS.", "gsd", "scene_crs")
 
     gsd = float(size.max())
     has_coarse = card.coarse_pass

@@ -147,7 +147,8 @@ def check_ballpark(source: str, target: str) -> None:
         raise BallparkShift(
             f"No datum shift is known between the scene's CRS ({parse_crs(source).name}) and "
             f"{parse_crs(target).name}, so positions could be hundreds of metres off. "
-            "Keep to the scene's CRS, or take the datums for the same (--ballpark)."
+            "Keep to the scene's CRS, or take the datums for the same.",
+            "ballpark",
         )
 
 

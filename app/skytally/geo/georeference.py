@@ -195,7 +195,7 @@ class Georeference(Struct, frozen=True, dict=True):
     def _known_crs(self) -> str:
         if self.crs is None:
             raise SkytallyError(
-                "The scene has no CRS. State one (--scene-crs) to relate it to a map."
+                "The scene has no CRS. State one to relate it to a map.", "scene_crs"
             )
         return self.crs
 

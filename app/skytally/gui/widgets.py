@@ -1,7 +1,5 @@
 """Small pieces that several panels share."""
 
-import re
-
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
@@ -32,19 +30,14 @@ class Notice(QLabel):
         self.hide()
 
     def say(self, *lines: str | None) -> None:
-        said = [without_flags(line) for line in lines if line]
+        said = [line for line in lines if line]
         self.setText("\n".join(f"• {line}" if len(said) > 1 else line for line in said))
         self.setVisible(bool(self.text()))
 
 
-def without_flags(message: str) -> str:
-    """Messages name the command line's option in brackets, which means nothing here."""
-    return re.sub(r" \(--[\w-]+\)", "", message)
-
-
 def describe(error: BaseException) -> str:
     if isinstance(error, SkytallyError):
-        return without_flags(str(error))
+        return str(error)
     return f"Something unexpected went wrong ({type(error).__name__}: {error})."
 
 

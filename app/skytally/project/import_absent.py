@@ -26,9 +26,7 @@ class AbsentBoxes(SkytallyError):
             "or the file may be a subset or an older export."
         )
         some = f', or "inside" for the {inside:,} among those that came back' * (0 < inside < count)
-        super().__init__(
-            f'{self.question} Set --absent (absent= in Python) to "reject" or "keep"{some}.'
-        )
+        super().__init__(f'{self.question} Answer "reject" or "keep"{some}.', "absent")
 
 
 def deleted_ids(

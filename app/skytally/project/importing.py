@@ -26,8 +26,10 @@ _NOISE_PIXELS = 0.25  # what a round trip through any CRS stays under
 class ClassFieldUnclear(SkytallyError):
     def __init__(self, path: Path, fields: list[str]) -> None:
         super().__init__(
-            f"Name the field of {path} that holds the class (--class-field), or one class for all "
-            f"(--class). Its fields: {', '.join(fields) or 'none'}."
+            f"Name the field of {path} that holds the class, or one class for all. "
+            f"Its fields: {', '.join(fields) or 'none'}.",
+            "class_field",
+            "class_name",
         )
         self.choices = fields
 

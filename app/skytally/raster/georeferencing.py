@@ -25,7 +25,7 @@ def read_georeference(dataset: DatasetReader, crs: str | None, gsd: float | None
             try:
                 crs = read_prj(prj)  # GDAL passes over it
             except SkytallyError as error:
-                raise WrongCrs(f"{error} State the scene's CRS (--scene-crs).") from error
+                raise WrongCrs(f"{error} State the scene's CRS.", "scene_crs") from error
     elif dataset.rpcs:
         parts, own_crs, crs = {"rpcs": dataset.rpcs.to_dict()}, None, LONLAT
     elif len(gcps) >= 3:
@@ -46,6 +46,7 @@ def read_georeference(dataset: DatasetReader, crs: str | None, gsd: float | None
         if not (on_globe and abs(np.linalg.det(georeference.steps)) > 0):
             raise WrongCrs(
                 f"The coordinates of {dataset.name} make no sense in its CRS "
-                f"({georeference.crs_name}). State the right CRS (--scene-crs)."
+                f"({georeference.crs_name}). State the right CRS.",
+                "scene_crs",
             )
     return georeference

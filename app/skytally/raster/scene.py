@@ -63,7 +63,7 @@ class Scene:
             self.bands = choose_bands(dataset, self.options.bands)
             if len({dataset.dtypes[band - 1] for band in self.bands.indexes}) > 1:
                 raise SkytallyError(
-                    f"Bands {self.bands} of {path} are of different types. Choose others (--bands)."
+                    f"Bands {self.bands} of {path} are of different types. Choose others.", "bands"
                 )
             self._palette = _read_palette(dataset, self.bands.indexes)
             is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skytally._util.files import check_replaceable, written_aside
-from skytally.errors import SkytallyError
+from skytally.errors import Remark, SkytallyError
 from skytally.geo.crs import LONLAT, parse_crs
 from skytally.geo.georeference import Georeference
 from skytally.raster import dataset
@@ -234,7 +234,10 @@ def _datum_remarks(georeference: Georeference, crs: str | None) -> list[str]:
             f"good to {operation.accuracy_m:g} m" if operation.accuracy_m else "of unknown accuracy"
         )
         return [
-            f"The datum shift is {now}. For {missing.accuracy_m:g} m, export again and "
-            f"download the grid {', '.join(missing.urls)} (--fetch-grids)."
+            Remark(
+                f"The datum shift is {now}. For {missing.accuracy_m:g} m, export again and "
+                f"download the grid {', '.join(missing.urls)}.",
+                "fetch_grids",
+            )
         ]
     return []

@@ -188,7 +188,7 @@ def _feature_count(member: dict[str, object]) -> int:
 class SeveralLayers(SkytallyError):
     def __init__(self, path: Path, layers: list[str]) -> None:
         names = ", ".join(layers) or "none with shapes"
-        super().__init__(f"Name one layer of {path} (--layer). It has: {names}.")
+        super().__init__(f"Name one layer of {path}. It has: {names}.", "layer")
         self.choices = layers
 
 

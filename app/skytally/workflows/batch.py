@@ -134,8 +134,8 @@ class BatchDetector:
         else:
             cause = "was made with other settings"
         raise AlreadyExists(
-            f"{target} already exists, and {cause}. "
-            "Choose another folder, or replace the file (--overwrite)."
+            f"{target} already exists, and {cause}. Choose another folder, or replace the file.",
+            "overwrite",
         )
 
     def _project_is_finished(self, path: Path, target: Path) -> bool:
@@ -176,14 +176,16 @@ class BatchDetector:
             return Scene(path, options) if self.relink else project.open_scene(path, options)
         except SceneChanged as error:
             raise SkytallyError(
-                f"{error} If it shows the same, take it anyway (--relink)."
+                f"{error} If it shows the same, take it anyway.", "relink"
             ) from error
 
     def _into_project(self, path: Path, target: Path, watch: Watcher) -> tuple[Project, list[str]]:
         if self.crs or self.points or self.fetch_grids:
             raise SkytallyError(
-                "--crs, --points and --fetch-grids shape an export, not a project: "
-                "use skytally export."
+                "These options shape an export, not a project. Use skytally export.",
+                "crs",
+                "points",
+                "fetch_grids",
             )
         check_writable(target)
         if target.exists():

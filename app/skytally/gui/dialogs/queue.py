@@ -36,7 +36,6 @@ from skytally.gui.widgets import (
     device_choice,
     plain_label,
     thorough_choice,
-    without_flags,
 )
 from skytally.vector.formats import FORMATS
 from skytally.workflows.batch import PROJECT_FORMAT, BatchDetector, find_scenes, name_outputs
@@ -180,7 +179,7 @@ class QueueDialog(QDialog):
 
         outcome = batch.detect(scene, target, watch)
         result = tally(outcome.counts) if outcome.finished else "Stopped"
-        return without_flags(" ".join([f"{result}.", *remarks, *outcome.remarks]).strip())
+        return " ".join([f"{result}.", *remarks, *outcome.remarks]).strip()
 
     def _report(self, row: int, text: str) -> None:
         self.worker.post(partial(self._show, row, text))
