@@ -59,8 +59,8 @@ def main(scene: Path, objects: int, folder: Path) -> None:
         print(f"{len(in_view):,} in view")
         on_screen("pan", lambda: canvas.pan_by(np.array([(-1) ** next(turns) * 9.0, 0])))
         on_screen("select", lambda ids=in_view: session.select([ids[next(turns) % len(ids)]]))
-        on_screen("move", lambda: work.nudge(1, 0))
-        on_screen("undo", lambda: work.step_history(True))
+        on_screen("move", lambda: work.edits.nudge(1, 0))
+        on_screen("undo", lambda: work.edits.step_history(True))
         on_screen(
             "reject",
             lambda ids=in_view: session.edit(lambda p: p.reject(ids[next(turns) % len(ids)])),
@@ -71,7 +71,7 @@ def main(scene: Path, objects: int, folder: Path) -> None:
         export, stalls = Export(folder / f"a{entry.suffixes[0]}", entry), []
         took = seconds(
             lambda e=export, s=stalls: (
-                work.files.write(e, session.project.feature_table()),
+                work.exports.write(e, session.project.feature_table()),
                 s.append(wait(lambda: not session.busy)),
             )
         )

@@ -38,7 +38,7 @@ def test_screen_csv_report_and_export_agree_after_edits(app, harbour, tmp_path, 
         "plane": 0,
         **expected,
     }
-    assert app.work.zones.grid.texts.rows == [
+    assert app.work.zones.table.texts.rows == [
         [HOSTILE, "100%", "4", "0", "2", "2"],
         ["(no zone)", "100%", "0", "0", "0", "–"],
     ]
@@ -154,8 +154,8 @@ def test_nobody_vouches_for_a_cell_from_afar(app, harbour):
 
 
 def test_closing_waits_for_files_that_are_being_written(app, harbour, tmp_path):
-    files = app.open(harbour).work.files
-    files.worker.submit(lambda: time.sleep(0.3), print)
-    files.write(Export(tmp_path / "a.csv", find_format("csv")), app.project.feature_table())
+    work = app.open(harbour).work
+    work.session.file_worker.submit(lambda: time.sleep(0.3), print)
+    work.exports.write(Export(tmp_path / "a.csv", find_format("csv")), app.project.feature_table())
     app.ask("Ctrl+W")
     assert (app.work, (tmp_path / "a.csv").exists()) == (None, True)

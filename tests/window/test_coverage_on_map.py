@@ -40,12 +40,12 @@ def test_the_hatching_is_that_of_the_classes_on_show(app, harbour):
 
 @pytest.mark.parametrize("large_step", [0, 1000])
 def test_a_run_is_undone_with_one_key(bright, app, harbour, monkeypatch, large_step):
-    monkeypatch.setattr("skytally.gui.workspace.LARGE_STEP", large_step)
+    monkeypatch.setattr("skytally.gui.edits.LARGE_STEP", large_step)
     app.open(harbour).work.models.reload(bright)
     before = app.project.objects().to_json()
     app.keys("Ctrl+R")
     app.settle()
-    assert app.window.menus.actions["Undo"].text() == "Undo: Run bright"
+    assert app.window.menus.actions["edit.undo"].text() == "Undo: Run bright"
     assert app.project.objects().to_json() != before
     app.keys("Ctrl+Z")
     assert (app.project.objects().to_json(), len(app.project.runs)) == (before, 1)

@@ -14,7 +14,7 @@ import skytally
 from driver import BOATS, LEFT, PATIENCE_S, PLAIN, press, type_in
 from skytally._util.folders import SAMPLE
 from skytally.detection.pipeline import Pipeline
-from skytally.gui.canvas.ornaments import north_angle, scale_bar
+from skytally.gui.canvas.decorations import north_angle, scale_bar
 from synthetic import GRID, UTM, paint, save
 
 
@@ -75,7 +75,7 @@ def test_an_existing_export_is_replaced_only_after_asking(app, harbour, tmp_path
 
 
 def test_a_large_export_is_written_by_another_process(app, harbour, tmp_path, monkeypatch):
-    monkeypatch.setattr("skytally.gui.file_commands.OWN_PROCESS_FROM", 1)
+    monkeypatch.setattr("skytally.gui.exports.OWN_PROCESS_FROM", 1)
     app.open(harbour).ask("Ctrl+E", type_in(tmp_path / "a.geojson"))
     assert len(geopandas.read_file(tmp_path / "a.geojson")) == 5
 

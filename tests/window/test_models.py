@@ -78,7 +78,7 @@ def test_work_that_an_edit_overtook_neither_shows_nor_complains(app, harbour):
     session, heard = app.open(harbour).work.session, []
     session.failed.connect(heard.append)
     for work in (lambda: "outdated", lambda: 1 / 0):
-        session.derive(session.new_worker(), work, heard.append)
+        session.compute(session.new_worker(), work, heard.append)
     session.edit(lambda project: project.reject(1))
     app.settle()
     assert heard == []

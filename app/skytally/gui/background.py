@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 T = TypeVar("T")
 
@@ -76,3 +76,14 @@ class Worker(QObject):
             (failed or self.failed.emit)(error)
         else:
             done(job.result())
+
+
+class Debouncer(QTimer):
+    """Makes one call, once a burst of events has paused."""
+
+    def __init__(self, parent: QObject, milliseconds: int, call: Callable[[], object]) -> None:
+        super().__init__(parent, singleShot=True, interval=milliseconds)
+        self.timeout.connect(call)
+
+    def trigger(self) -> None:
+        self.start()

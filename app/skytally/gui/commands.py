@@ -1,10 +1,12 @@
-"""Every command that needs an open project: its menu, its words and its keys, in one table."""
+"""Every command that needs an open project, in one table: its id, menu, words and keys."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from skytally.analysis.change import stop_comparing
+from skytally.gui.docks import PanelId
+from skytally.gui.reviewer import Decision
 from skytally.gui.workspace import Workspace
 from skytally.project.project import Project
 
@@ -13,68 +15,100 @@ TURN_DEGREES, GROWTH = 3, 1.05
 
 @dataclass(frozen=True)
 class Command:
+    id: str
     text: str
     keys: str  # alternatives are separated by spaces
     act: Callable[[Workspace], object]
+    panel: PanelId | None = None  # brought to the front first
     on_map: bool = False  # lists and sliders need these keys for themselves
     tool: bool = False
     toggle: bool = False
     repeats: bool = False
 
 
-def _tool(text: str, key: str, name: str) -> Command:
-    return Command(text, key, lambda w: w.use_tool(name), tool=True)
+def _tool(name: str, text: str, key: str) -> Command:
+    return Command(f"tool.{name}", text, key, lambda w: w.use_tool(name), tool=True)
 
 
-def _adjust(text: str, key: str, edit: Callable[..., None], **amounts: float) -> Command:
-    act = partial(edit, **amounts)
-    return Command(text, key, lambda w: w.session.edit_selection(act), on_map=True, repeats=True)
+def _decide(decision: Decision, text: str, keys: str) -> Command:
+    return Command(f"edit.{decision.value}", text, keys, lambda w: w.reviewer.decide(decision))
 
 
-def _nudge(direction: str, right: int, down: int) -> Command:
-    return Command(
-        f"Move {direction.lower()}",
-        direction,
-        lambda w: w.nudge(right, down),
-        on_map=True,
-        repeats=True,
-    )
+def _adjust(name: str, text: str, key: str, edit: Callable[..., None], **amounts: float) -> Command:
+    def act(workspace: Workspace) -> None:
+        workspace.session.edit_selection(partial(edit, **amounts))
+
+    return Command(f"adjust.{name}", text, key, act, on_map=True, repeats=True)
 
 
-def _use_class(number: int) -> Command:
-    return Command(f"Class {number}", str(number), lambda w: w.use_class(number - 1))
+def _nudge(key: str, right: int, down: int) -> Command:
+    def act(workspace: Workspace) -> None:
+        workspace.edits.nudge(right, down)
 
+    name = key.lower()
+    return Command(f"adjust.{name}", f"Move {name}", key, act, on_map=True, repeats=True)
+
+
+def _use_class(n: int) -> Command:
+    return Command(f"class.{n}", f"Class {n}", str(n), lambda w: w.edits.use_class(n - 1))
+
+
+def _checking(
+    panel: PanelId, name: str, text: str, key: str, step: Callable[[Workspace], None]
+) -> Command:
+    def act(workspace: Workspace) -> None:
+        workspace.prepare_to_check(panel)
+        workspace.panel_requested.emit(panel)
+        step(workspace)
+
+    return Command(f"{panel.lower()}.{name}", text, key, act)
+
+
+_sweep, _audit = partial(_checking, PanelId.SWEEP), partial(_checking, PanelId.AUDIT)
 
 # None is a separator, and a slash makes a submenu.
 MENUS: dict[str, list[Command | None]] = {
     "&File": [
-        Command("Save", "Ctrl+S", lambda w: w.files.save()),
-        Command("Save as…", "Ctrl+Shift+S", lambda w: w.files.save_as()),
+        Command("file.save", "Save", "Ctrl+S", lambda w: w.exports.save()),
+        Command("file.save_as", "Save as…", "Ctrl+Shift+S", lambda w: w.exports.save_as()),
         None,
-        Command("Import boxes…", "Ctrl+I", lambda w: w.files.import_boxes()),
-        Command("Export…", "Ctrl+E", lambda w: w.files.export()),
-        Command("Report…", "Ctrl+P", lambda w: w.files.report()),
-        Command("Export the view as PNG…", "Ctrl+Shift+E", lambda w: w.files.export_picture()),
-        Command("Export training chips…", "Ctrl+Shift+T", lambda w: w.files.export_chips()),
+        Command("import.boxes", "Import boxes…", "Ctrl+I", lambda w: w.imports.boxes()),
+        Command("export.objects", "Export…", "Ctrl+E", lambda w: w.exports.objects()),
+        Command("export.report", "Report…", "Ctrl+P", lambda w: w.exports.report()),
+        Command(
+            "export.picture",
+            "Export the view as PNG…",
+            "Ctrl+Shift+E",
+            lambda w: w.exports.picture(w.canvas.viewport()),
+        ),
+        Command(
+            "export.chips", "Export training chips…", "Ctrl+Shift+T", lambda w: w.exports.chips()
+        ),
         None,
     ],
     "&Edit": [
-        Command("Undo", "Ctrl+Z", lambda w: w.step_history(True), repeats=True),
-        Command("Redo", "Ctrl+Shift+Z Ctrl+Y", lambda w: w.step_history(False), repeats=True),
+        Command("edit.undo", "Undo", "Ctrl+Z", lambda w: w.edits.step_history(True), repeats=True),
+        Command(
+            "edit.redo",
+            "Redo",
+            "Ctrl+Shift+Z Ctrl+Y",
+            lambda w: w.edits.step_history(False),
+            repeats=True,
+        ),
         None,
-        Command("Select all", "Ctrl+A", Workspace.select_all),
-        Command("Select none", "Esc", Workspace.escape),
+        Command("select.all", "Select all", "Ctrl+A", lambda w: w.reviewer.select_all()),
+        Command("select.none", "Select none", "Esc", Workspace.escape),
         None,
-        Command("Accept", "A", lambda w: w.decide(True)),
-        Command("Reject", "X Del", lambda w: w.decide(False)),
-        Command("Restore", "U", Workspace.restore),
-        Command("Duplicate", "Ctrl+D", Workspace.duplicate),
-        Command("Note…", "N", Workspace.edit_note),
+        _decide(Decision.ACCEPT, "Accept", "A"),
+        _decide(Decision.REJECT, "Reject", "X Del"),
+        _decide(Decision.RESTORE, "Restore", "U"),
+        Command("edit.duplicate", "Duplicate", "Ctrl+D", lambda w: w.edits.duplicate()),
+        Command("edit.note", "Note…", "N", lambda w: w.edits.edit_note()),
         None,
     ],
     "&Edit/Class": [
-        Command("Change class…", "K", Workspace.change_class),
-        Command("Add a class…", "Shift+K", Workspace.add_class),
+        Command("class.change", "Change class…", "K", lambda w: w.edits.change_class()),
+        Command("class.add", "Add a class…", "Shift+K", lambda w: w.edits.add_class()),
         None,
         *map(_use_class, range(1, 10)),
     ],
@@ -84,114 +118,161 @@ MENUS: dict[str, list[Command | None]] = {
         _nudge("Up", 0, -1),
         _nudge("Down", 0, 1),
         None,
-        _adjust("Turn anticlockwise", "Q", Project.rotate, degrees=-TURN_DEGREES),
-        _adjust("Turn clockwise", "E", Project.rotate, degrees=TURN_DEGREES),
+        _adjust("anticlockwise", "Turn anticlockwise", "Q", Project.rotate, degrees=-TURN_DEGREES),
+        _adjust("clockwise", "Turn clockwise", "E", Project.rotate, degrees=TURN_DEGREES),
         None,
-        _adjust("Longer", "Shift+Right", Project.resize, length=GROWTH),
-        _adjust("Shorter", "Shift+Left", Project.resize, length=1 / GROWTH),
-        _adjust("Wider", "Shift+Up", Project.resize, width=GROWTH),
-        _adjust("Narrower", "Shift+Down", Project.resize, width=1 / GROWTH),
+        _adjust("longer", "Longer", "Shift+Right", Project.resize, length=GROWTH),
+        _adjust("shorter", "Shorter", "Shift+Left", Project.resize, length=1 / GROWTH),
+        _adjust("wider", "Wider", "Shift+Up", Project.resize, width=GROWTH),
+        _adjust("narrower", "Narrower", "Shift+Down", Project.resize, width=1 / GROWTH),
     ],
     "&View": [
-        Command("Zoom in", "+ = Ctrl++", lambda w: w.canvas.zoom_by(1.5), repeats=True),
-        Command("Zoom out", "- Ctrl+-", lambda w: w.canvas.zoom_by(1 / 1.5), repeats=True),
-        Command("Whole scene", "F", lambda w: w.canvas.fit_scene()),
+        Command("zoom.in", "Zoom in", "+ = Ctrl++", lambda w: w.canvas.zoom_by(1.5), repeats=True),
         Command(
-            "Zoom to selection", "Z", lambda w: w.canvas.reveal(w.session.selection, closely=True)
+            "zoom.out", "Zoom out", "- Ctrl+-", lambda w: w.canvas.zoom_by(1 / 1.5), repeats=True
+        ),
+        Command("zoom.whole", "Whole scene", "F", lambda w: w.canvas.fit_scene()),
+        Command(
+            "zoom.selection",
+            "Zoom to selection",
+            "Z",
+            lambda w: w.canvas.reveal(w.session.selection, closely=True),
         ),
         None,
         Command(
+            "view.hide_boxes",
             "Hide boxes while held",
             "H",
             lambda w: w.canvas.hide_overlay(not w.canvas.overlay_hidden),
         ),
         Command(
+            "view.rejected",
             "Show rejected",
             "Shift+X",
-            lambda w: w.show_rejected(not w.session.shows_rejected),
+            lambda w: w.session.show_rejected(not w.session.shows_rejected),
             toggle=True,
         ),
         Command(
+            "view.density",
             "Show density",
             "Shift+D",
-            lambda w: w.show_density(not w.session.shows_density),
+            lambda w: w.canvas.show_density(not w.session.shows_density),
             toggle=True,
         ),
         None,
     ],
     "&Tools": [
-        _tool("Select", "V", "select"),
-        _tool("Lasso", "L", "lasso"),
-        _tool("Draw box", "D", "draw"),
-        _tool("Draw area", "I", "area"),
-        _tool("Draw zone", "O", "zone"),
-        _tool("Mark obscured", "B", "obscured"),
-        _tool("Ruler", "M", "ruler"),
-        _tool("Swipe", "W", "swipe"),
+        _tool("select", "Select", "V"),
+        _tool("lasso", "Lasso", "L"),
+        _tool("draw", "Draw box", "D"),
+        _tool("area", "Draw area", "I"),
+        _tool("zone", "Draw zone", "O"),
+        _tool("obscured", "Mark obscured", "B"),
+        _tool("ruler", "Ruler", "M"),
+        _tool("swipe", "Swipe", "W"),
     ],
     "&Detect": [
-        Command("Run", "Ctrl+R", Workspace.run),
-        Command("Run on view", "Ctrl+Shift+R", lambda w: w.run(view_only=True)),
-        Command("Cancel the run", "Ctrl+.", lambda w: w.runner.cancel()),
+        Command("run.start", "Run", "Ctrl+R", Workspace.run),
+        Command("run.view", "Run on view", "Ctrl+Shift+R", lambda w: w.run(view_only=True)),
+        Command("run.cancel", "Cancel the run", "Ctrl+.", lambda w: w.runner.cancel()),
         None,
-        Command("Thorough", "T", lambda w: w.raised("Detect", w.models).thorough_box.click()),
         Command(
+            "run.thorough", "Thorough", "T", lambda w: w.models.toggle_thorough(), PanelId.DETECT
+        ),
+        Command(
+            "run.second_opinion",
             "Second opinion: lay over or take off",
             "Shift+R",
-            lambda w: w.raised("Second opinion", w.second_opinion).toggle(),
+            lambda w: w.second_opinion.toggle(),
+            PanelId.SECOND_OPINION,
         ),
         None,
-        Command("Area from a file…", "Shift+I", lambda w: w.files.load_area()),
+        Command("area.load", "Area from a file…", "Shift+I", lambda w: w.imports.area()),
         Command(
-            "Clear the area", "Ctrl+Shift+I", lambda w: w.session.edit(lambda p: p.set_area(None))
+            "area.clear",
+            "Clear the area",
+            "Ctrl+Shift+I",
+            lambda w: w.session.edit(lambda p: p.set_area(None)),
         ),
         None,
-        Command("Scene settings…", "Ctrl+,", Workspace.edit_scene_settings),
-        Command("Add model…", "Ctrl+Shift+M", lambda w: w.files.add_model()),
+        Command("scenes.settings", "Scene settings…", "Ctrl+,", Workspace.edit_scene_settings),
+        Command("import.model", "Add model…", "Ctrl+Shift+M", lambda w: w.imports.model()),
     ],
     "&Review": [
-        Command("Review doubtful first", "G", Workspace.review),
-        None,
         Command(
-            "Cell checked, go to the next", "C", lambda w: w.checking("Sweep", w.sweep).check()
+            "review.start",
+            "Review doubtful first",
+            "G",
+            lambda w: w.gallery.start(),
+            PanelId.REVIEW,
         ),
-        Command("Uncheck the cell", "Shift+C", lambda w: w.checking("Sweep", w.sweep).uncheck()),
-        Command("Next cell", ".", lambda w: w.checking("Sweep", w.sweep).step(1)),
-        Command("Previous cell", ",", lambda w: w.checking("Sweep", w.sweep).step(-1)),
+        None,
+        _sweep("check", "Cell checked, go to the next", "C", lambda w: w.sweep.check()),
+        _sweep("uncheck", "Uncheck the cell", "Shift+C", lambda w: w.sweep.uncheck()),
+        _sweep("next", "Next cell", ".", lambda w: w.sweep.step(1)),
+        _sweep("previous", "Previous cell", ",", lambda w: w.sweep.step(-1)),
     ],
     "&Count": [
-        Command("Zones from a file…", "Shift+O", lambda w: w.files.load_zones()),
-        Command("Rename the zone…", "F2", lambda w: w.raised("Zones", w.zones).rename()),
         Command(
-            "Remove the zones", "Ctrl+Shift+Del", lambda w: w.raised("Zones", w.zones).remove()
+            "zones.load",
+            "Zones from a file…",
+            "Shift+O",
+            lambda w: w.imports.zones(),
+            PanelId.ZONES,
         ),
-        Command("Export the counts…", "Ctrl+Shift+C", lambda w: w.files.export_counts()),
-        None,
-        Command("Audit: next cell", "J", lambda w: w.checking("Audit", w.audit).advance()),
         Command(
-            "Audit: draw new cells…", "Shift+J", lambda w: w.checking("Audit", w.audit).restart()
+            "zones.rename", "Rename the zone…", "F2", lambda w: w.zones.rename(), PanelId.ZONES
+        ),
+        Command(
+            "zones.remove",
+            "Remove the zones",
+            "Ctrl+Shift+Del",
+            lambda w: w.zones.remove(),
+            PanelId.ZONES,
+        ),
+        Command(
+            "export.counts",
+            "Export the counts…",
+            "Ctrl+Shift+C",
+            lambda w: w.exports.counts(w.zones.counter()),
         ),
         None,
-        Command("Compare with an earlier date…", "Ctrl+B", lambda w: w.files.compare()),
-        Command("Stop comparing", "Shift+B", lambda w: w.session.edit(stop_comparing)),
-        Command("Export the changes…", "Ctrl+Shift+B", lambda w: w.files.export_changes()),
+        _audit("next", "Audit: next cell", "J", lambda w: w.audit.advance()),
+        _audit("restart", "Audit: draw new cells…", "Shift+J", lambda w: w.audit.restart()),
+        None,
+        Command(
+            "compare.start",
+            "Compare with an earlier date…",
+            "Ctrl+B",
+            lambda w: w.imports.earlier_project(w.changes.compare_with),
+            PanelId.CHANGES,
+        ),
+        Command(
+            "compare.stop", "Stop comparing", "Shift+B", lambda w: w.session.edit(stop_comparing)
+        ),
+        Command(
+            "compare.export",
+            "Export the changes…",
+            "Ctrl+Shift+B",
+            lambda w: w.exports.changes(w.changes.comparer()),
+        ),
     ],
 }
 
 TOOLBAR = (
-    "Open…",
-    "Export…",
+    "file.open",
+    "export.objects",
     None,
-    "Select",
-    "Lasso",
-    "Ruler",
-    "Draw area",
-    "Mark obscured",
-    "Draw box",
+    "tool.select",
+    "tool.lasso",
+    "tool.ruler",
+    "tool.area",
+    "tool.obscured",
+    "tool.draw",
     None,
-    "Accept",
-    "Reject",
+    "edit.accept",
+    "edit.reject",
     None,
-    "Undo",
-    "Redo",
+    "edit.undo",
+    "edit.redo",
 )

@@ -1,20 +1,28 @@
 """The docks that hold the panels."""
 
+from enum import StrEnum
+
 from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget, QWidget
 
+
+class PanelId(StrEnum):
+    """The value is the dock's title. The order gives the keys Ctrl+1, Ctrl+2 and so on."""
+
+    DETECT = "Detect"
+    SWEEP = "Sweep"
+    AUDIT = "Audit"
+    DISPLAY = "Display"
+    OBJECTS = "Objects"
+    REVIEW = "Review"
+    ZONES = "Zones"
+    CHANGES = "Changes"
+    SECOND_OPINION = "Second opinion"
+
+
 _SIDE, _BELOW = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
-AREAS = {
-    "Detect": _SIDE,
-    "Sweep": _SIDE,
-    "Audit": _SIDE,
-    "Display": _SIDE,
-    "Objects": _BELOW,
-    "Review": _BELOW,
-    "Zones": _BELOW,
-    "Changes": _BELOW,
-    "Second opinion": _BELOW,
-}
+_AT_THE_SIDE = {PanelId.DETECT, PanelId.SWEEP, PanelId.AUDIT, PanelId.DISPLAY}
+AREAS = {panel: _SIDE if panel in _AT_THE_SIDE else _BELOW for panel in PanelId}
 
 
 def _blank(parent: QWidget) -> QWidget:
@@ -23,7 +31,7 @@ def _blank(parent: QWidget) -> QWidget:
     return widget
 
 
-class Docks(dict[str, QDockWidget]):
+class Docks(dict[PanelId, QDockWidget]):
     def __init__(self, window: QMainWindow) -> None:
         super().__init__({title: QDockWidget(title, window) for title in AREAS})
         self._window = window
@@ -33,7 +41,7 @@ class Docks(dict[str, QDockWidget]):
         self._timer = QTimer(window, singleShot=True, interval=0)
         self._timer.timeout.connect(self._drop_repeated_titles)
         self._timer.timeout.connect(self._hide_covered_panels)
-        self._panels: dict[str, QWidget] = {}
+        self._panels: dict[PanelId, QWidget] = {}
         self._map: QWidget | None = None
         first: dict[Qt.DockWidgetArea, QDockWidget] = {}
         for title, dock in self.items():
@@ -44,7 +52,7 @@ class Docks(dict[str, QDockWidget]):
             for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
                 signal.connect(lambda _: self._timer.start())
 
-    def fill(self, panels: dict[str, QWidget], map_widget: QWidget | None) -> None:
+    def fill(self, panels: dict[PanelId, QWidget], map_widget: QWidget | None) -> None:
         # A panel keeps its room while hidden, so old and new together would widen the window.
         for title, panel in self._panels.items():
             if layout := self[title].widget().layout():
@@ -68,19 +76,19 @@ class Docks(dict[str, QDockWidget]):
         for dock in self.values():
             dock.show()
         if not self._window.restoreState(saved_state):
-            self["Objects"].raise_()
-            self._window.resizeDocks([self["Detect"]], [330], Qt.Orientation.Horizontal)
-            self._window.resizeDocks([self["Objects"]], [225], Qt.Orientation.Vertical)
-        self["Detect"].raise_()
+            self[PanelId.OBJECTS].raise_()
+            self._window.resizeDocks([self[PanelId.DETECT]], [330], Qt.Orientation.Horizontal)
+            self._window.resizeDocks([self[PanelId.OBJECTS]], [225], Qt.Orientation.Vertical)
+        self[PanelId.DETECT].raise_()
 
-    def bring_up(self, title: str) -> None:
+    def bring_up(self, title: PanelId) -> None:
         self[title].show()
         self[title].raise_()
         if layout := self._window.layout():
             layout.activate()
         self._hide_covered_panels()
 
-    def toggle(self, title: str) -> None:
+    def toggle(self, title: PanelId) -> None:
         if self[title].visibleRegion().isEmpty():
             self.bring_up(title)
         else:

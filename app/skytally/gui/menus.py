@@ -27,7 +27,7 @@ class Menus:
         self._tools = QActionGroup(window)
         self._commands: dict[QAction, Command] = {}
         self._workspace: Workspace | None = None
-        self.actions: dict[str, QAction] = {}
+        self.actions: dict[str, QAction] = {}  # by command id
         self.toolbar = window.addToolBar("Toolbar")
         self.toolbar.setObjectName("Toolbar")
         self.toolbar.setMovable(False)
@@ -43,8 +43,11 @@ class Menus:
             )
         return self._menus[path]
 
-    def add(self, path: str, text: str, keys: str, act: Callable[[], object]) -> QAction:
-        action = self.actions[text] = self.menu(path).addAction(text)
+    def add(
+        self, path: str, command_id: str, text: str, keys: str, act: Callable[[], object]
+    ) -> QAction:
+        action = self.actions[command_id] = self.menu(path).addAction(text)
+        action.setData(text)  # as Shortcuts lists it, whatever the menu says meanwhile
         action.setShortcuts([QKeySequence(key) for key in keys.split()])
         key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
         action.setToolTip(f"{text.rstrip('…')} ({key})")
@@ -57,7 +60,9 @@ class Menus:
                 if command is None:
                     self.menu(path).addSeparator()
                     continue
-                action = self.add(path, command.text, command.keys, partial(self._act, command))
+                action = self.add(
+                    path, command.id, command.text, command.keys, partial(self._act, command)
+                )
                 action.setCheckable(command.tool or command.toggle)
                 action.setAutoRepeat(command.repeats)
                 if command.tool:
@@ -65,28 +70,30 @@ class Menus:
                 if command.on_map:
                     action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
                 self._commands[action] = command
-        for text in TOOLBAR:
-            self.toolbar.addAction(self.actions[text] if text else self.toolbar.addSeparator())
-            if text == "Draw box":
+        for name in TOOLBAR:
+            self.toolbar.addAction(self.actions[name] if name else self.toolbar.addSeparator())
+            if name == "tool.draw":
                 self.toolbar.addWidget(self._class_slot)
 
     def attach(self, workspace: Workspace | None) -> None:
         self._workspace = workspace
         for action, command in self._commands.items():
             action.setEnabled(workspace is not None)
-            action.setChecked(command.text == "Select")
+            action.setChecked(command.id == "tool.select")
             if workspace and command.on_map:
                 workspace.canvas.addAction(action)
         self.toolbar.setVisible(workspace is not None)
         if workspace:
-            self._class_layout.addWidget(workspace.drawing_class)
-            workspace.wants_command.connect(lambda text: self.actions[text].trigger())
-            workspace.session.changed.connect(self._follow_project)
+            self._class_layout.addWidget(workspace.edits.drawing_class)
+            workspace.session.command_requested.connect(lambda name: self.actions[name].trigger())
+            workspace.session.project_edited.connect(self._follow_project)
             self._follow_project()
 
     def _act(self, command: Command) -> None:
         if self._workspace:
             try:
+                if command.panel:
+                    self._workspace.panel_requested.emit(command.panel)
                 command.act(self._workspace)
             except SkytallyError as error:
                 self._workspace.session.failed.emit(error)
@@ -99,14 +106,13 @@ class Menus:
             ("Undo", project.ledger.undo_stack),
             ("Redo", project.ledger.redo_stack),
         ):
-            self.actions[verb].setEnabled(bool(stack))
-            self.actions[verb].setText(
-                f"{verb}: {stack[-1].title.replace('&', '&&')}" if stack else verb
-            )
-            self.actions[verb].setIconText(verb)
+            action = self.actions[f"edit.{verb.lower()}"]
+            action.setEnabled(bool(stack))
+            action.setText(f"{verb}: {stack[-1].title.replace('&', '&&')}" if stack else verb)
+            action.setIconText(verb)
         names = project.classes
         for number in range(1, 10):
-            action = self.actions[f"Class {number}"]
+            action = self.actions[f"class.{number}"]
             action.setVisible(number <= len(names))
             action.setText(names[number - 1].replace("&", "&&") if number <= len(names) else "")
 
@@ -123,7 +129,7 @@ class Menus:
         ):
             QTreeWidgetItem(mouse, gesture)
         for path, menu in self._menus.items():
-            keyed = [(text, a) for text, a in self.actions.items() if a in menu.actions()]
+            keyed = [(a.data(), a) for a in self.actions.values() if a in menu.actions()]
             group = (
                 QTreeWidgetItem(tree, [path.replace("&", "").replace("/", ": ")])
                 if keyed

@@ -20,7 +20,7 @@ LONGEST_STALL_S = 0.03
 
 
 class Runner(QObject):
-    state_changed = Signal()
+    running_changed = Signal(bool)
     progressed = Signal(int, int, float)  # tiles done, tiles in all, seconds left
 
     def __init__(self, session: Session) -> None:
@@ -64,7 +64,11 @@ class Runner(QObject):
         self.running, self._cancelled, self._done = True, False, 0
         self._results = SimpleQueue()
         self._worker.submit(prepare, self._search, self._end)
-        self.state_changed.emit()
+        self.running_changed.emit(self.running)
+
+    def require_idle(self, what: str) -> None:
+        if self.running:
+            raise SkytallyError(f"{what} must wait until the run has ended or been cancelled.")
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -93,7 +97,7 @@ class Runner(QObject):
 
         self._worker.submit(search, self._end, self._end)
         self._timer.start(BATCH_MS)
-        self.state_changed.emit()
+        self.running_changed.emit(self.running)
 
     def _commit(self, last: bool = False) -> None:
         waiting = self._results.qsize()
@@ -131,12 +135,12 @@ class Runner(QObject):
         self._timer.stop()
         self._pipeline = self._recorder = None
         self.running = False
-        self.state_changed.emit()
+        self.running_changed.emit(self.running)
         if error:
             self._session.failed.emit(error)
         elif self._cancelled:
-            self._session.said.emit(
+            self._session.show_status(
                 "Cancelled. What was found is kept; hatched ground was not surveyed."
             )
         else:
-            self._session.said.emit(f"Searched in {time.monotonic() - self._began:.1f} s.")
+            self._session.show_status(f"Searched in {time.monotonic() - self._began:.1f} s.")

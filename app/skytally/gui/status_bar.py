@@ -44,9 +44,9 @@ class Readouts(QWidget):
         layout.setSpacing(14)
         for widget in (self.progress, self.position, self.scene, self.device):
             layout.addWidget(widget)
-        canvas.hovered.connect(self._show_position)
+        canvas.cursor_moved.connect(self._show_position)
         runner.progressed.connect(self._show_progress)
-        runner.state_changed.connect(self._show_state)
+        runner.running_changed.connect(self._show_state)
         self._session.scene_changed.connect(self._show_state)
         self._show_state()
 

@@ -20,7 +20,7 @@ from skytally.project.drafts import discard_draft, list_drafts
 
 
 class Welcome(QWidget):
-    chose = Signal(Path)
+    open_requested = Signal(Path)
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class Welcome(QWidget):
         self.recent_list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.recent_list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for signal in (self.recent_list.itemClicked, self.recent_list.itemActivated):
-            signal.connect(lambda item: self.chose.emit(Path(item.text())))
+            signal.connect(lambda item: self.open_requested.emit(Path(item.text())))
 
         buttons, layout = QHBoxLayout(), QVBoxLayout(self)
         buttons.addStretch()
@@ -67,7 +67,7 @@ class Welcome(QWidget):
 
 
 class DraftBar(QFrame):
-    chose = Signal(Path)
+    open_requested = Signal(Path)
 
     def __init__(self) -> None:
         super().__init__(frameShape=QFrame.Shape.StyledPanel)
@@ -89,7 +89,7 @@ class DraftBar(QFrame):
         layout.addStretch()
         layout.addWidget(later)
         self.resume_button.clicked.connect(
-            lambda: self.chose.emit(self._drafts[self.choice.currentIndex()])
+            lambda: self.open_requested.emit(self._drafts[self.choice.currentIndex()])
         )
         self.resume_button.setAutoDefault(True)  # so that Enter presses it
         self.discard_button.clicked.connect(self._discard)

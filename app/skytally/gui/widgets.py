@@ -3,10 +3,19 @@
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QMessageBox, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QPushButton,
+    QWidget,
+)
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
+from skytally.gui.session import Session
 from skytally.inference.devices import DEVICES
 from skytally.raster.scene import Bounds
 from skytally.raster.stretch import Bytes
@@ -29,7 +38,7 @@ class Notice(QLabel):
         self.setStyleSheet("background: #fff1c2; color: #4a3800; border-radius: 3px; padding: 5px")
         self.hide()
 
-    def say(self, *lines: str | None) -> None:
+    def show_lines(self, *lines: str | None) -> None:
         said = [line for line in lines if line]
         self.setText("\n".join(f"• {line}" if len(said) > 1 else line for line in said))
         self.setVisible(bool(self.text()))
@@ -72,6 +81,12 @@ def thorough_choice() -> QCheckBox:
     box = QCheckBox("Thorough")
     box.setToolTip("Look four ways and fuse the boxes. It takes several times as long")
     return box
+
+
+def command_button(session: Session, label: str, command_id: str) -> QPushButton:
+    button = QPushButton(label)
+    button.clicked.connect(lambda: session.command_requested.emit(command_id))
+    return button
 
 
 def colour_key(row: QHBoxLayout, colour: str, text: str = "") -> QLabel:

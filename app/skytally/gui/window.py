@@ -12,7 +12,7 @@ from skytally._util.folders import SAMPLE, user_folder
 from skytally.gui.dialogs.improve import ImproveDialog
 from skytally.gui.dialogs.questions import ask_for_file
 from skytally.gui.dialogs.queue import QueueDialog
-from skytally.gui.docks import Docks
+from skytally.gui.docks import Docks, PanelId
 from skytally.gui.menus import Menus
 from skytally.gui.opening import Opener
 from skytally.gui.theme import use_dark_theme
@@ -56,8 +56,8 @@ class MainWindow(QMainWindow):
 
         self.opener.opened.connect(self._opened)
         self.opener.failed.connect(self.complain)
-        self.welcome.chose.connect(self.open_path)
-        self.draft_bar.chose.connect(self.open_path)
+        self.welcome.open_requested.connect(self.open_path)
+        self.draft_bar.open_requested.connect(self.open_path)
         self.welcome.open_button.clicked.connect(self._ask_to_open)
         self.welcome.sample_button.clicked.connect(lambda: self.open_path(SAMPLE, detect=True))
         room = self.screen().availableSize() - QSize(20, 50)
@@ -71,10 +71,10 @@ class MainWindow(QMainWindow):
         if session and path.absolute() == session.project.path:
             return
         if session and path.absolute() == session.scene.path and is_draft(session.project.path):
-            self._say(f"{path.name} is already open. Close it first to start afresh.")
+            self._show_status(f"{path.name} is already open. Close it first to start afresh.")
             return
         if self.opener.worker.busy:
-            self._say("Another file is still opening.")
+            self._show_status("Another file is still opening.")
             return
         if self._put_off(partial(self.open_path, path, detect)):
             return
@@ -94,10 +94,10 @@ class MainWindow(QMainWindow):
 
     def _put_off(self, action: Callable[[], object]) -> bool:
         """While a file is being written, wait for it, and go on only if it went well."""
-        if not (self.workspace and self.workspace.files.worker.busy):
+        if not (self.workspace and self.workspace.session.file_worker.busy):
             return False
         self.statusBar().showMessage("Finishing the file first…")
-        self.workspace.files.worker.submit(
+        self.workspace.session.file_worker.submit(
             lambda: None, lambda _: QApplication.activeModalWidget() or action()
         )
         return True
@@ -139,7 +139,7 @@ class MainWindow(QMainWindow):
         # Sidecars often come along, so take the first that is a scene or a project.
         path = next((p for p in paths if p.suffix.lower() in (*dataset.SUFFIXES, SUFFIX)), paths[0])
         if self.workspace and path.suffix.lower() in vector_files.SUFFIXES:
-            self.workspace.files.read_boxes(path)
+            self.workspace.imports.read_boxes(path)
         else:
             self.open_path(path)
 
@@ -155,32 +155,44 @@ class MainWindow(QMainWindow):
 
     def _build_menus(self) -> None:
         add = self.menus.add
-        add("&File", "Open…", "Ctrl+O", self._ask_to_open)
+        add("&File", "file.open", "Open…", "Ctrl+O", self._ask_to_open)
         self.menus.menu("&File/Open recent").aboutToShow.connect(self._list_recent)
-        add("&File", "Resume unsaved work", "Ctrl+Shift+O", self._offer_drafts)
-        add("&File", "Detect on a folder…", "Ctrl+Shift+F", self._show_queue)
+        add("&File", "file.resume", "Resume unsaved work", "Ctrl+Shift+O", self._offer_drafts)
+        add("&File", "file.queue", "Detect on a folder…", "Ctrl+Shift+F", self._show_queue)
         self.menus.add_commands()
-        add("&Detect", "Improve model from my corrections…", "Ctrl+T", self._show_improver)
-        add("&File", "Close", "Ctrl+W", self.close_project)
-        add("&File", "Quit", "Ctrl+Q", self.close)
+        add(
+            "&Detect",
+            "model.improve",
+            "Improve model from my corrections…",
+            "Ctrl+T",
+            self._show_improver,
+        )
+        add("&File", "file.close", "Close", "Ctrl+W", self.close_project)
+        add("&File", "file.quit", "Quit", "Ctrl+Q", self.close)
         for number, title in enumerate(self.docks, start=1):
-            add("&View", f"{title} panel", f"Ctrl+{number}", partial(self._toggle_panel, title))
+            add(
+                "&View",
+                f"panel.{title.name.lower()}",
+                f"{title} panel",
+                f"Ctrl+{number}",
+                partial(self._toggle_panel, title),
+            )
         self.menus.menu("&View").addSeparator()
-        dark = add("&View", "Dark theme", "Ctrl+Shift+D", lambda: None)
+        dark = add("&View", "view.dark", "Dark theme", "Ctrl+Shift+D", lambda: None)
         dark.setCheckable(True)
         dark.toggled.connect(use_dark_theme)
         dark.toggled.connect(lambda on: self.settings.setValue("dark", on))
         dark.setChecked(bool(self.settings.value("dark", False, bool)))
-        add("&Help", "Shortcuts", "F1", self.menus.show_shortcuts)
+        add("&Help", "help.shortcuts", "Shortcuts", "F1", self.menus.show_shortcuts)
 
-    def _toggle_panel(self, title: str) -> None:
+    def _toggle_panel(self, title: PanelId) -> None:
         if self.workspace:
             self.docks.toggle(title)
 
     def _show_queue(self) -> None:
         if self.queue is None:
             self.queue = QueueDialog(self.settings, self)
-            self.queue.chose.connect(self.open_path)
+            self.queue.open_requested.connect(self.open_path)
         self.queue.show()
         self.queue.raise_()
 
@@ -239,10 +251,10 @@ class MainWindow(QMainWindow):
         self._remember(path)
         self.workspace = workspace = Workspace(project, scene, self, self.settings)
         workspace.session.failed.connect(self.complain)
-        workspace.session.said.connect(self._say)
+        workspace.session.status_posted.connect(self._show_status)
         workspace.session.file_moved.connect(self._warn)
-        workspace.wants_panel.connect(self.docks.bring_up)
-        workspace.renamed.connect(self._renamed)
+        workspace.panel_requested.connect(self.docks.bring_up)
+        workspace.project_moved.connect(self._project_moved)
         self._middle.addWidget(workspace.canvas, 1)
         self.statusBar().addPermanentWidget(workspace.readouts)
         self.docks.fill(workspace.panels, workspace.canvas)
@@ -254,11 +266,11 @@ class MainWindow(QMainWindow):
         if path == self._detect_on:
             workspace.run()
 
-    def _say(self, text: str) -> None:
+    def _show_status(self, text: str) -> None:
         self.statusBar().showMessage(text, 20_000)
 
-    def _renamed(self) -> None:
-        self._remember(self.workspace.session.project.path if self.workspace else None)
+    def _project_moved(self, path: Path | None) -> None:
+        self._remember(path)
         self._set_title()
 
     def _set_title(self) -> None:

@@ -1,7 +1,5 @@
 """The map widget. Its view coordinates are scene pixels."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyqtgraph as pg
 import shapely
@@ -17,18 +15,16 @@ from PySide6.QtGui import (
 )
 
 from skytally.geo.boxes import Floats, Indices, envelopes
-from skytally.gui.canvas import ground
 from skytally.gui.canvas.boxes import paint_boxes
+from skytally.gui.canvas.coverage import AREA_COLOUR, Hatching, paint_border, to_path
+from skytally.gui.canvas.decorations import paint_decorations
 from skytally.gui.canvas.imagery import Imagery
-from skytally.gui.canvas.ornaments import paint_ornaments
+from skytally.gui.canvas.map_tool import MapTool
 from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.canvas.zones import ZoneOverlay
 from skytally.gui.session import Session
 from skytally.raster.scene import Bounds
-
-if TYPE_CHECKING:
-    from skytally.gui.tools.tool import Tool
 
 CLOSEST_ZOOM = 48.0
 ZOOM_PER_NOTCH = 1.3
@@ -36,11 +32,11 @@ CELL_COLOUR = QColor("white")
 
 
 class Canvas(pg.GraphicsView):
-    moved = Signal()
-    settled = Signal()  # the view has stayed long enough to be worth reading
-    hovered = Signal(object)  # the scene pixel under the cursor
+    view_changed = Signal(Viewport)
+    view_settled = Signal(Viewport)  # it has stayed long enough to be worth reading
+    cursor_moved = Signal(object)  # the scene pixel under the cursor
 
-    tool: "Tool"
+    tool: MapTool
 
     def __init__(self, session: Session) -> None:
         super().__init__(background="#26282b")
@@ -57,7 +53,7 @@ class Canvas(pg.GraphicsView):
         self._pan_from: Floats | None = None
         self._space_held, self._fitted = False, True
         self._checking_zoom = 0.0
-        self._hatching = ground.Hatching(session)
+        self._hatching = Hatching(session)
         self._area_source: object = None
         self._area = QPainterPath()
         self._reader = QTimer(self, singleShot=True, interval=30)
@@ -68,9 +64,9 @@ class Canvas(pg.GraphicsView):
         self.setAcceptDrops(False)  # the window takes them
         self.setAccessibleName("Map")
         self._box.sigResized.connect(self._resized)
-        session.changed.connect(self.redraw)
-        session.selected.connect(self.redraw)
-        session.wants_to_show.connect(self.reveal)
+        session.shown_changed.connect(self.redraw)
+        session.selection_changed.connect(self.redraw)
+        session.reveal_requested.connect(self.reveal)
         session.scene_changed.connect(self.fit_scene)
         self._centre, self._zoom = session.scene.georeference.centre, 1.0
 
@@ -79,6 +75,11 @@ class Canvas(pg.GraphicsView):
         size = np.array([self.viewport().width(), self.viewport().height()], float).clip(1)
         scale = self._zoom * self.session.scene.georeference.pixel_shape
         return Viewport(scale, size / 2 - self._centre * scale, size)
+
+    @property
+    def boxes_replaced(self) -> bool:
+        """Whether a comparison is drawn in place of the project's boxes."""
+        return any(overlay.replaces_boxes for overlay in self._overlays.values())
 
     def look_at(self, centre: Floats, zoom: float | None = None) -> None:
         """`zoom` is screen pixels to a scene pixel."""
@@ -92,7 +93,7 @@ class Canvas(pg.GraphicsView):
         if not self._reader.isActive():
             self._reader.start()
         self.redraw()
-        self.moved.emit()
+        self.view_changed.emit(view)
 
     def fit(self, bounds: Bounds, share: float = 0.96) -> None:
         self.look_at(np.reshape(bounds, (2, 2)).mean(axis=0), self._zoom_to_fit(bounds) * share)
@@ -138,7 +139,7 @@ class Canvas(pg.GraphicsView):
         )
         self.look_at((low + high) / 2, zoom)
 
-    def use_tool(self, tool: "Tool") -> None:
+    def use_tool(self, tool: MapTool) -> None:
         self.tool = tool
         self.abandon_gesture()
 
@@ -157,13 +158,19 @@ class Canvas(pg.GraphicsView):
         self.overlay_hidden = hidden
         self.redraw()
 
+    def show_density(self, shown: bool) -> None:
+        self.session.shows_density = shown
+        hint = "Density shows once the map is zoomed out beyond the boxes."
+        self.session.show_status(hint if shown else "")
+        self.redraw()
+
     def set_overlay(self, name: str, overlay: Overlay | None) -> None:
         self._overlays.pop(name, None)
         self._overlays |= {name: overlay} if overlay else {}
         self.redraw()
 
     def outline_cell(self, owner: object, outline: shapely.Geometry | None) -> None:
-        self._cells[owner] = ground.to_path(outline)
+        self._cells[owner] = to_path(outline)
         self.redraw()
 
     def redraw(self) -> None:
@@ -179,16 +186,16 @@ class Canvas(pg.GraphicsView):
         if not self.overlay_hidden:
             self._update_area()
             self._hatching.paint(painter, view)
-            if not any(overlay.replaces_boxes for overlay in overlays):
+            if not self.boxes_replaced:
                 paint_boxes(painter, view, self.session, self.moving)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            ground.paint_border(painter, view, self._area, ground.AREA_COLOUR)
+            paint_border(painter, view, self._area, AREA_COLOUR)
             for overlay in overlays:
                 overlay.paint_marks(painter, view)
             for cell in self._cells.values():
-                ground.paint_border(painter, view, cell, CELL_COLOUR, dashed=True)
+                paint_border(painter, view, cell, CELL_COLOUR, dashed=True)
             self.tool.paint(painter, view)
-        paint_ornaments(painter, view, self.session.scene.georeference)
+        paint_decorations(painter, view, self.session.scene.georeference)
         painter.restore()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -215,7 +222,7 @@ class Canvas(pg.GraphicsView):
             self._pan_from = here
         elif self.tool.move(self._under(event)):
             self.redraw()
-        self.hovered.emit(self._under(event))
+        self.cursor_moved.emit(self._under(event))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._pan_from is not None:
@@ -266,10 +273,10 @@ class Canvas(pg.GraphicsView):
     def _read_view(self) -> None:
         view = self.view
         self.imagery.follow(view.bounds, 1 / np.abs(view.scale).max() / self.devicePixelRatioF())
-        self.settled.emit()
+        self.view_settled.emit(view)
 
     def _update_area(self) -> None:
         project = self.session.project
         if project.ledger.records["area"] != self._area_source:
             self._area_source = project.ledger.records["area"].copy()
-            self._area = ground.to_path(project.area)
+            self._area = to_path(project.area)

@@ -77,8 +77,8 @@ class Layer(pg.GraphicsObject):
 class Imagery(QObject):
     """Its bands and contrast are for the eye alone: the model reads `session.scene` itself."""
 
-    updated = Signal()
-    restyled = Signal()
+    pixels_arrived = Signal()
+    stretch_changed = Signal(object)
 
     def __init__(self, session: Session, scene: Scene) -> None:
         super().__init__(session)
@@ -111,7 +111,7 @@ class Imagery(QObject):
             self._backdrop_worker.replace(partial(self._pieces, self._patches), self._show_backdrop)
         if self._wanted:
             self._request(Request(self._source, self._wanted.bounds, self._wanted.step))
-        self.restyled.emit()
+        self.stretch_changed.emit(stretch)
 
     def follow(self, view: Bounds, step: float) -> None:
         """`step` is scene pixels to one pixel of the screen."""
@@ -147,7 +147,7 @@ class Imagery(QObject):
     def _show_detail(self, request: Request, pieces: list[Piece]) -> None:
         if pieces and self._wanted and self._wanted.source is request.source:
             self.detail.show_pieces(pieces)
-            self.updated.emit()
+            self.pixels_arrived.emit()
 
     def _read_backdrop_soon(self) -> None:
         source = self._source
@@ -181,7 +181,7 @@ class Imagery(QObject):
 
     def _show_backdrop(self, pieces: list[Piece]) -> None:
         self.backdrop.show_pieces(pieces)
-        self.updated.emit()
+        self.pixels_arrived.emit()
 
 
 def _thinned(patch: Patch) -> Patch:

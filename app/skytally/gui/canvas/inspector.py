@@ -20,8 +20,8 @@ class Inspector(QLabel):
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.move(10, 10)
         self.hide()
-        session.changed.connect(self._refresh)
-        session.selected.connect(self._refresh)
+        session.shown_changed.connect(self._refresh)
+        session.selection_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
         count = len(self._session.selection)

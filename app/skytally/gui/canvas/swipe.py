@@ -5,9 +5,9 @@ from PySide6.QtCore import QLineF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from skytally.analysis.change import COLOURS, Comparison
+from skytally.gui.canvas.decorations import paint_tag
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.markers import Markers
-from skytally.gui.canvas.ornaments import paint_tag
 from skytally.gui.canvas.viewport import Viewport
 
 

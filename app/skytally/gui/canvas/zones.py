@@ -4,8 +4,8 @@ import numpy as np
 import shapely
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
-from skytally.gui.canvas.ground import paint_border, to_path
-from skytally.gui.canvas.ornaments import paint_tag
+from skytally.gui.canvas.coverage import paint_border, to_path
+from skytally.gui.canvas.decorations import paint_tag
 from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.session import Session

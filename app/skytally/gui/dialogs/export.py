@@ -82,7 +82,7 @@ class ExportDialog(QDialog):
         form.setRowVisible(self.rejected_box, not changes)
         form.addRow(self.notice)
         form.addRow(buttons)
-        self.notice.say(*session.project.caveats())
+        self.notice.show_lines(*session.project.caveats())
         self._form = form
         self.export_button.setDefault(True)  # only now that it is in the dialog
         self.path_edit.setFocus()
@@ -174,7 +174,7 @@ class ExportDialog(QDialog):
             if ask_for_ballpark(self, error):
                 return self._checked(export)
         except SkytallyError as error:
-            self.notice.say(str(error))
+            self.notice.show_lines(str(error))
         else:
             return export
         return None

@@ -127,7 +127,7 @@ class ImproveDialog(QDialog):
             if not paths:
                 raise SkytallyError("Add a project that you have corrected.")
         except SkytallyError as error:
-            self.notice.say(str(error))
+            self.notice.show_lines(str(error))
             return
         options = [
             f"--model={self.model_box.currentText()}",
@@ -136,7 +136,7 @@ class ImproveDialog(QDialog):
         ]
         self.results.clear()
         self.results.hide()
-        self.notice.say()
+        self.notice.show_lines()
         self.outcome.setText("Gathering the corrections…")
         self.progress.setValue(0)
         command = ["-P", "-X", "utf8", "-m", "skytally", "improve", "--piped"]
@@ -179,7 +179,7 @@ class ImproveDialog(QDialog):
         self.results.resizeColumnToContents(0)
         self.results.setColumnWidth(0, max(120, self.results.columnWidth(0)))
         self.results.show()
-        self.notice.say(*result["remarks"])
+        self.notice.show_lines(*result["remarks"])
         if result["model_id"]:
             self.outcome.setText(f"Saved as {result['model_id']}. It is now in the model choice.")
             self.saved.emit(result["model_id"])
@@ -195,5 +195,5 @@ class ImproveDialog(QDialog):
         self.outcome.setText("Cancelled. Nothing was saved." * self._cancelled)
         if not self._cancelled:
             lines = errors.strip().splitlines() or [f"Training stopped with code {code}."]
-            self.notice.say(lines[-1].removeprefix("skytally: "))
+            self.notice.show_lines(lines[-1].removeprefix("skytally: "))
             self.show()

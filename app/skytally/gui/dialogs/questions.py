@@ -54,6 +54,10 @@ def ask_for_text(
     return answer
 
 
+def ask_for_class(parent: QWidget, title: str, classes: Sequence[str]) -> str | None:
+    return ask_for_text(parent, title, "Choose a class, or type a new one.", choices=classes)
+
+
 def ask_about_absent(parent: QWidget, error: AbsentBoxes) -> str | None:
     """One of `import_absent.ANSWERS`, or None if the user cancels."""
     text, answers = error.question, {"Keep them": "keep", f"Reject all {error.count:,}": "reject"}

@@ -45,7 +45,7 @@ _FAILED = "Failed. "
 
 
 class QueueDialog(QDialog):
-    chose = Signal(Path)
+    open_requested = Signal(Path)
 
     def __init__(self, settings: QSettings, parent: QWidget) -> None:
         super().__init__(parent)
@@ -133,9 +133,9 @@ class QueueDialog(QDialog):
             )
             self._paths = list(zip(scenes, name_outputs(scenes, results, format_name), strict=True))
         except SkytallyError as error:
-            self.notice.say(str(error))
+            self.notice.show_lines(str(error))
             return
-        self.notice.say()
+        self.notice.show_lines()
         self._failures = 0
         self.list.clear()
         self.list.addTopLevelItems([QTreeWidgetItem([scene.name, "Waiting"]) for scene in scenes])
@@ -197,7 +197,7 @@ class QueueDialog(QDialog):
 
     def _ended(self, error: Exception | None) -> None:
         self.start_button.setText("Start")
-        self.notice.say(
+        self.notice.show_lines(
             describe(error) if error else None,
             f"{plural(self._failures, 'scene')} failed." * bool(self._failures),
         )
@@ -205,4 +205,4 @@ class QueueDialog(QDialog):
     def _open(self, item: QTreeWidgetItem) -> None:
         target = self._paths[self.list.indexOfTopLevelItem(item)][1]
         if target.suffix == f".{PROJECT_FORMAT}" and target.exists():
-            self.chose.emit(target)
+            self.open_requested.emit(target)

@@ -18,7 +18,7 @@ from skytally.raster.scene import Scene, SceneOptions
 
 
 class BandPicker(QWidget):
-    changed = Signal()
+    bands_changed = Signal(tuple)
 
     def __init__(self, scene: Scene) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class BandPicker(QWidget):
         self.setEnabled(scene.band_count > 1)
         for box in self.boxes:
             layout.addWidget(box)
-            box.valueChanged.connect(self.changed)
+            box.valueChanged.connect(lambda: self.bands_changed.emit(self.chosen()))
 
     def show_bands(self, bands: tuple[int, ...]) -> None:
         for box, band in zip(self.boxes, bands * 3, strict=False):
@@ -92,6 +92,6 @@ class SceneSettings(QDialog):
         try:
             self.scene = Scene(self.scene.path, options)
         except SkytallyError as error:
-            self.notice.say(str(error))
+            self.notice.show_lines(str(error))
             return
         super().accept()

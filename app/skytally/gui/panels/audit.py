@@ -1,14 +1,14 @@
 """The audit: correct cells drawn at random, and read the estimate."""
 
-from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS, STALE, Audit, Estimate
 from skytally.geo.tiling import Rect
+from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.panels.text_table import TextTable
-from skytally.gui.widgets import confirm, plain_label
+from skytally.gui.widgets import command_button, confirm, plain_label
 
 _INTRODUCTION = (
     "Correct cells that are drawn at random, and get the true count with a 95% interval."
@@ -17,8 +17,6 @@ _INSTRUCTION = "Reject false boxes and draw missed objects whose centres lie in 
 
 
 class AuditPanel(QWidget):
-    asked = Signal(str)  # the text of a command
-
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
@@ -26,7 +24,8 @@ class AuditPanel(QWidget):
         self._estimates: dict[str, Estimate] = {}
         self._shown_cell: Rect | None = None
         self.advice, self.progress = plain_label(wrap=True, quiet=True), plain_label(wrap=True)
-        self.next_button, self.restart_button = QPushButton(), QPushButton("Draw new cells…")
+        self.next_button = command_button(self._session, "", "audit.next")
+        self.restart_button = command_button(self._session, "Draw new cells…", "audit.restart")
         self.use_button = QPushButton("Use the suggested thresholds")
         self.counts, self.quality = TextTable(), TextTable()
         self.remarks = plain_label(wrap=True, quiet=True)
@@ -44,18 +43,15 @@ class AuditPanel(QWidget):
             layout.addWidget(widget, isinstance(widget, TextTable) * 100)
         layout.addStretch(1)
 
-        self.timer = QTimer(self, singleShot=True, interval=100)
-        self.timer.timeout.connect(self._refresh)
-        self._session.changed.connect(self.timer.start)
-        self.next_button.clicked.connect(lambda: self.asked.emit("Audit: next cell"))
-        self.restart_button.clicked.connect(lambda: self.asked.emit("Audit: draw new cells…"))
+        self.timer = Debouncer(self, 100, self._refresh)
+        self._session.project_edited.connect(self.timer.trigger)
         self.use_button.clicked.connect(self._use_suggestions)
 
     def advance(self) -> None:
         """Start; or show the next cell; or, once it has been shown, vouch for it and go on."""
         cell = self._audit.next_cell
         if self._audit.is_stale:
-            self._session.said.emit(STALE)
+            self._session.show_status(STALE)
             return
         if self._audit.plan is None:
             self._session.edit(lambda _: self._audit.start())

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
 from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import (
     QDoubleSpinBox,
@@ -19,12 +19,14 @@ from PySide6.QtWidgets import (
 
 from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date
 from skytally.errors import SkytallyError
+from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.swipe import Swipe
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
-from skytally.gui.panels.listing import IdModel, Index
-from skytally.gui.widgets import Notice, colour_key, describe, plain_label
+from skytally.gui.panels.id_model import IdModel, Index
+from skytally.gui.reviewer import Decision
+from skytally.gui.widgets import Notice, colour_key, command_button, describe, plain_label
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
 
@@ -59,8 +61,6 @@ class PairDelegate(QStyledItemDelegate):
 
 
 class ChangePanel(QWidget):
-    asked = Signal(str)  # the text of a command
-
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
@@ -80,8 +80,10 @@ class ChangePanel(QWidget):
         self.view, self.model = chip_list(), IdModel(self._session, self)
         self.view.setModel(self.model)
         self.view.setSelectionMode(self.view.SelectionMode.ExtendedSelection)
-        choose, export = QPushButton("Earlier date…"), QPushButton("Export…")
-        measure, stop = QPushButton("Measure"), QPushButton("Stop")
+        choose = command_button(self._session, "Earlier date…", "compare.start")
+        export = command_button(self._session, "Export…", "compare.export")
+        stop = command_button(self._session, "Stop", "compare.stop")
+        measure = QPushButton("Measure")
         self._controls: list[QWidget] = [
             plain_label("Swipe"),
             self.slider,
@@ -110,19 +112,15 @@ class ChangePanel(QWidget):
         layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(3)
 
-        self.timer = QTimer(self, singleShot=True, interval=200)
-        self.timer.timeout.connect(self._compare_again)
-        self._session.changed.connect(self.timer.start)
+        self.timer = Debouncer(self, 200, self._compare_again)
+        self._session.project_edited.connect(self.timer.trigger)
         for box in self.offsets:
             box.setKeyboardTracking(False)
             box.valueChanged.connect(self._nudge)
         self.slider.valueChanged.connect(self._slide)
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
-        choose.clicked.connect(lambda: self.asked.emit("Compare with an earlier date…"))
-        export.clicked.connect(lambda: self.asked.emit("Export the changes…"))
         measure.clicked.connect(self._remeasure)
-        stop.clicked.connect(lambda: self.asked.emit("Stop comparing"))
-        canvas.settled.connect(self._follow)
+        canvas.view_settled.connect(self._follow)
 
     def compare_with(self, path: Path, chosen: bool = True) -> None:
         """Without `chosen`, it is only the saved comparison coming back."""
@@ -138,18 +136,22 @@ class ChangePanel(QWidget):
         self._worker.submit(work, partial(self._begin, chosen), partial(self._failed, chosen))
 
     @property
-    def is_in_front(self) -> bool:
+    def is_reviewing(self) -> bool:
         """Whether the map shows changes, so that the verdict keys mean them."""
         return self.swipe is not None and self.isVisible()
 
     def put_divider(self, share: float) -> None:
         self.slider.setValue(round(share * self.slider.maximum()))
 
-    def decide(self, is_real: bool | None) -> None:
+    def select_all(self) -> None:
+        self.view.selectAll()
+
+    def decide(self, decision: Decision) -> None:
         """On the selected pairs, and then on to the next."""
+        is_real = None if decision is Decision.RESTORE else decision is Decision.ACCEPT
         places = [index.row() for index in self.view.selectedIndexes()]
         if not places:
-            self._session.said.emit("Select a pair in the Changes panel first.")
+            self._session.show_status("Select a pair in the Changes panel first.")
         elif self.swipe:
             comparison = self.swipe.comparison
             self._session.edit(
@@ -177,14 +179,14 @@ class ChangePanel(QWidget):
         if chosen:
             self._session.failed.emit(error)
         else:
-            self.notice.say(describe(error))
+            self.notice.show_lines(describe(error))
 
     def _clear(self) -> None:
         self.swipe = None
         self.model.set_ids(self.model.ids[:0])
         self._lay_over_map(None)
         self.summary.setText(_INVITATION)
-        self.notice.say()
+        self.notice.show_lines()
         for widget in self._controls:
             widget.setEnabled(False)
 
@@ -192,7 +194,7 @@ class ChangePanel(QWidget):
         comparison, scene = result
         self._session.keep_open(scene)
         self.swipe = Swipe(Imagery(self._session, scene), comparison)
-        self.swipe.earlier.updated.connect(self._canvas.redraw)
+        self.swipe.earlier.pixels_arrived.connect(self._canvas.redraw)
         self.view.setItemDelegate(PairDelegate(self, self.swipe, self._canvas))
         for widget in self._controls:
             widget.setEnabled(True)
@@ -207,7 +209,9 @@ class ChangePanel(QWidget):
     def _lay_over_map(self, swipe: Swipe | None) -> None:
         if swipe:
             self._session.select([])
-            self._session.said.emit("A confirms the selected change; X says that nothing changed.")
+            self._session.show_status(
+                "A confirms the selected change; X says that nothing changed."
+            )
         self._canvas.set_overlay("swipe", swipe)
         self._follow()
 
@@ -247,7 +251,7 @@ class ChangePanel(QWidget):
         self._compared_version, path = project.ledger.version, saved_earlier_date(project)
         shown = self.swipe.comparison.before.path if self.swipe else None
         if path and shown and path.resolve() == shown.resolve():
-            self._session.derive(self._worker, self.comparer(), self._show)
+            self._session.compute(self._worker, self.comparer(), self._show)
             return
         self._clear()
         if path:
@@ -273,7 +277,7 @@ class ChangePanel(QWidget):
         self.summary.setText(
             ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
         )
-        self.notice.say(*comparison.warnings)
+        self.notice.show_lines(*comparison.warnings)
         self.view.viewport().update()
         self._canvas.redraw()
 

@@ -56,7 +56,7 @@ class ChipCache(QObject):
         self._missing: dict[bytes, Floats] = {}
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._cut_missing)
-        imagery.restyled.connect(self._forget)
+        imagery.stretch_changed.connect(self._forget)
 
     def paint(self, painter: QPainter, place: QRect, corners: Floats, colour: str) -> None:
         painter.fillRect(place, QColor("#26282b"))

@@ -114,7 +114,7 @@ class ClassPanel(QWidget):
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(3)
         self._layout.addWidget(self.total)
-        session.changed.connect(self._refresh)
+        session.shown_changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:

@@ -53,7 +53,7 @@ class DisplayPanel(QWidget):
         self._layout.addWidget(self.reset_button)
         self._layout.addStretch()
 
-        self.bands.changed.connect(self._load)
+        self.bands.bands_changed.connect(self._load)
         self.levels.sigRegionChanged.connect(self._restyle)
         self.brightness.valueChanged.connect(self._restyle)
         self.reset_button.clicked.connect(self._reset)

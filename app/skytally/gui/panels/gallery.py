@@ -17,7 +17,8 @@ from PySide6.QtWidgets import (
 from skytally.geo.boxes import Indices
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
-from skytally.gui.panels.listing import ClassChoice, IdModel, Index, SelectionLink
+from skytally.gui.panels.id_model import ClassChoice, IdModel, Index, SelectionLink
+from skytally.gui.reviewer import Decision
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
 from skytally.project.objects import REJECTED, STATUS_NAMES, Status
@@ -55,7 +56,7 @@ class GalleryPanel(QWidget):
         self.class_box, self.progress = ClassChoice(session, "All classes"), plain_label()
         self.view = chip_list()
         self.model = IdModel(session, self)
-        self.link = SelectionLink(self.view, self.model)
+        self._link = SelectionLink(self.view, self.model)
         self._delegate = ChipDelegate(self.view, self.model, imagery)
         self.view.setItemDelegate(self._delegate)
         self.setFocusProxy(self.view)
@@ -69,14 +70,31 @@ class GalleryPanel(QWidget):
         layout.addWidget(self.view)
         layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(4)
-        session.changed.connect(self._refresh)
+        session.shown_changed.connect(self._refresh)
         self.class_box.activated.connect(self._refresh)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._listed_for = None
         self._refresh()
 
-    def move_on(self, row: int) -> None:
+    @property
+    def is_reviewing(self) -> bool:
+        return self.view.hasFocus()
+
+    def start(self) -> None:
+        self.setFocus()
+        self._move_on(-1)
+
+    def decide(self, decision: Decision) -> None:
+        row = self._link.row_in_hand()
+        self._session.decide(decision)
+        if row is not None and decision is not Decision.RESTORE:
+            self._move_on(row)
+
+    def select_all(self) -> None:
+        self._session.select(np.sort(self.model.ids))
+
+    def _move_on(self, row: int) -> None:
         """To the next undecided chip after `row`, and then round from the start."""
         waiting = np.flatnonzero(self._session.objects.states[self.model.ids] == Status.DETECTED)
         if len(waiting):
@@ -127,6 +145,6 @@ class GalleryPanel(QWidget):
         order = priority.order[:MOST_LISTED]
         self._delegate.reasons = priority.reasons[order]
         self.model.set_ids(ids[order])
-        self.link.mirror()
+        self._link.mirror()
         if len(order) and self.view.hasFocus() and not self.view.selectionModel().hasSelection():
-            self.move_on(-1)
+            self._move_on(-1)

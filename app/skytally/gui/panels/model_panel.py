@@ -2,12 +2,11 @@
 
 import html
 
-from PySide6.QtCore import QSettings, Qt, Signal
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import (
     QComboBox,
     QGridLayout,
     QHBoxLayout,
-    QPushButton,
     QVBoxLayout,
     QWidget,
 )
@@ -18,12 +17,10 @@ from skytally.detection.scale import choose_scale
 from skytally.errors import SkytallyError
 from skytally.gui.runner import Runner
 from skytally.gui.session import Session
-from skytally.gui.widgets import Notice, device_choice, plain_label, thorough_choice
+from skytally.gui.widgets import Notice, command_button, device_choice, plain_label, thorough_choice
 
 
 class ModelPanel(QWidget):
-    run_asked = Signal(bool)  # whether just the view
-
     def __init__(self, session: Session, runner: Runner, settings: QSettings) -> None:
         super().__init__()
         self._session, self._runner, self._settings = session, runner, settings
@@ -36,9 +33,9 @@ class ModelPanel(QWidget):
         self.thorough_box = thorough_choice()
         self.summary = plain_label(wrap=True)
         self.facts, self.notice = plain_label(wrap=True, quiet=True), Notice()
-        self.run_button, self.view_button, self.cancel_button = map(
-            QPushButton, ("Run", "Run on view", "Cancel")
-        )
+        self.run_button = command_button(session, "Run", "run.start")
+        self.view_button = command_button(session, "Run on view", "run.view")
+        self.cancel_button = command_button(session, "Cancel", "run.cancel")
         self.run_button.setDefault(True)
 
         # A QFormLayout cuts wrapped labels off when their text changes.
@@ -64,15 +61,23 @@ class ModelPanel(QWidget):
         self.thorough_box.setChecked(bool(runs) and runs[-1].thorough)
         self.thorough_box.toggled.connect(self._refresh)
         self.model_box.currentIndexChanged.connect(self._model_chosen)
-        self.run_button.clicked.connect(lambda: self.run_asked.emit(False))
-        self.view_button.clicked.connect(lambda: self.run_asked.emit(True))
-        self.cancel_button.clicked.connect(runner.cancel)
-        for signal in (runner.state_changed, session.scene_changed, session.changed):
+        for signal in (runner.running_changed, session.scene_changed, session.project_edited):
             signal.connect(self._refresh)
 
     @property
     def model(self) -> Model:
         return self._models[self.model_box.currentIndex()]
+
+    @property
+    def device(self) -> str:
+        return self.device_box.currentData()
+
+    @property
+    def thorough(self) -> bool:
+        return self.thorough_box.isChecked()
+
+    def toggle_thorough(self) -> None:
+        self.thorough_box.click()
 
     def reload(self, chosen: str) -> None:
         self._models, self._problems = list_models()
@@ -127,6 +132,6 @@ class ModelPanel(QWidget):
                 else str(error).replace(str(scene.path), "The scene")
             )
         past = [] if running else self._session.project.caveats()
-        self.notice.say(
+        self.notice.show_lines(
             *dict.fromkeys([*scene.remarks, warning, *past, self._runner.advice, *self._problems])
         )

@@ -1,10 +1,10 @@
 """Another model's result, laid over the project's, and the boxes where they differ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QRect, QSize, QTimer
+from PySide6.QtCore import QItemSelectionModel, QRect, QSize
 from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -28,10 +28,12 @@ from skytally.catalog.models import find_model, list_models
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
+from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.markers import Markers
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
-from skytally.gui.panels.listing import IdModel, Index
+from skytally.gui.panels.id_model import IdModel, Index
+from skytally.gui.reviewer import Decision
 from skytally.gui.widgets import colour_key, plain_label
 from skytally.project.objects import STATUS_NAMES, Status
 from skytally.project.project import Project
@@ -71,9 +73,9 @@ class _Delegate(QStyledItemDelegate):
 
 
 class SecondOpinionPanel(QWidget):
-    def __init__(self, canvas: Canvas, device_box: QComboBox) -> None:
+    def __init__(self, canvas: Canvas, device: Callable[[], str]) -> None:
         super().__init__()
-        self._canvas, self._session, self._device_box = canvas, canvas.session, device_box
+        self._canvas, self._session, self._device = canvas, canvas.session, device
         self._worker, self._marks = self._session.new_worker(), Markers()
         self._other: Project | None = None
         self._offered_for: list[Run] | None = None
@@ -98,9 +100,8 @@ class SecondOpinionPanel(QWidget):
         layout.setContentsMargins(4, 4, 4, 0)
         self.summary.setMinimumWidth(1)
 
-        self.timer = QTimer(self, singleShot=True, interval=200)
-        self.timer.timeout.connect(self._compare)
-        self._session.changed.connect(self.timer.start)
+        self.timer = Debouncer(self, 200, self._compare)
+        self._session.project_edited.connect(self.timer.trigger)
         self._session.closing.connect(self._clear)
         self.button.clicked.connect(self.toggle)
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
@@ -109,6 +110,13 @@ class SecondOpinionPanel(QWidget):
     @property
     def is_in_front(self) -> bool:
         return self.found is not None and self.isVisible()
+
+    @property
+    def is_reviewing(self) -> bool:
+        return self.is_in_front and not len(self._session.selection)
+
+    def select_all(self) -> None:
+        self._session.select_all()
 
     def toggle(self) -> None:
         """Lay the chosen model over the project, or take it off again."""
@@ -119,9 +127,9 @@ class SecondOpinionPanel(QWidget):
         self._offer_models()
         area, wanted = project.surveyed(), set(project.searched_classes())
         if area.is_empty:
-            self._session.said.emit("Run a model first, so that there is something to compare.")
+            self._session.show_status("Run a model first, so that there is something to compare.")
             return
-        name, device = self.model_box.currentText(), self._device_box.currentData()
+        name, device = self.model_box.currentText(), self._device()
 
         def search() -> Project:
             model, other = find_model(name), Project.create(scene)
@@ -134,11 +142,15 @@ class SecondOpinionPanel(QWidget):
         self._worker.submit(search, self._searched, self._failed)
         self._show(None)
 
-    def decide(self, is_real: bool) -> None:
+    def decide(self, decision: Decision) -> None:
         """On the selected difference, and then on to the next."""
+        if decision is Decision.RESTORE:
+            self._session.decide(decision)
+            return
+        is_real = decision is Decision.ACCEPT
         rows = [index.row() for index in self.view.selectedIndexes()]
         if not (rows and self.found):
-            self._session.said.emit("Select a box in the Second opinion panel first.")
+            self._session.show_status("Select a box in the Second opinion panel first.")
             return
         found, row = self.found, rows[0]
         own, kind = int(found.ids[row]), found.kinds[row]
@@ -181,7 +193,7 @@ class SecondOpinionPanel(QWidget):
         if former is None and self.is_in_front:
             self.view.setFocus()
             self._select(0)
-            self._session.said.emit(_KEYS)
+            self._session.show_status(_KEYS)
         elif former and rows and not len(self._session.selection):
             same = np.flatnonzero((found.corners == former.corners[rows[0]]).all(axis=(1, 2)))
             self._select(int(same[0]) if len(same) else rows[0])
@@ -199,7 +211,7 @@ class SecondOpinionPanel(QWidget):
         self.timer.stop()
         if self._other and self.isVisible():
             work = partial(disagree, self._session.project, self._other)
-            self._session.derive(self._worker, work, self._take)
+            self._session.compute(self._worker, work, self._take)
         elif self.isVisible() and not self._searching:
             self._offer_models()
 

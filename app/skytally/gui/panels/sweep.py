@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QVBoxLayout
 from skytally.geo.tiling import Rect
 from skytally.gui.canvas.canvas import CELL_COLOUR, Canvas
 from skytally.gui.canvas.viewport import Viewport
-from skytally.gui.widgets import plain_label, to_rect
+from skytally.gui.widgets import command_button, plain_label, to_rect
 from skytally.project.project import Project
 from skytally.project.sweep import sweep_cells
 
@@ -23,15 +23,18 @@ def _outdated(project: Project) -> set[int]:
 
 
 class Overview(QWidget):
-    picked = Signal(object)  # a scene pixel
+    point_clicked = Signal(object)  # a scene pixel
 
     def __init__(self, canvas: Canvas, cells: list[Rect]) -> None:
         super().__init__()
         self._canvas, self._cells = canvas, cells
         self.current: int | None = None
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        for signal in (canvas.moved, canvas.imagery.updated, canvas.session.changed):
-            signal.connect(self.update)
+        for signal in (canvas.view_changed, canvas.imagery.pixels_arrived):
+            signal.connect(self._repaint)
+
+    def _repaint(self) -> None:
+        self.update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(160, 160)
@@ -66,12 +69,10 @@ class Overview(QWidget):
                 painter.drawRect(to_rect(self._cells[self.current]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.picked.emit(self.view.to_scene(np.array(event.position().toTuple())))
+        self.point_clicked.emit(self.view.to_scene(np.array(event.position().toTuple())))
 
 
 class SweepPanel(QWidget):
-    asked = Signal(str)  # the text of a command
-
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
@@ -79,7 +80,8 @@ class SweepPanel(QWidget):
         self._order: list[int] = []
         self._ordered_for: object = None
         self.overview, self.progress = Overview(canvas, self._cells), plain_label(wrap=True)
-        self.check_button, self.uncheck_button = QPushButton(), QPushButton("Uncheck")
+        self.check_button = command_button(self._session, "", "sweep.check")
+        self.uncheck_button = QPushButton("Uncheck")
         previous, following = QPushButton("Previous"), QPushButton("Next")
 
         buttons, layout = QGridLayout(), QVBoxLayout(self)
@@ -95,12 +97,11 @@ class SweepPanel(QWidget):
         layout.addLayout(buttons)
         layout.addWidget(self.overview, 1)
 
-        self.check_button.clicked.connect(lambda: self.asked.emit("Cell checked, go to the next"))
         self.uncheck_button.clicked.connect(self.uncheck)
         previous.clicked.connect(lambda: self.step(-1))
         following.clicked.connect(lambda: self.step(1))
-        self.overview.picked.connect(self._pick)
-        self._session.changed.connect(self._refresh)
+        self.overview.point_clicked.connect(self._pick)
+        self._session.project_edited.connect(self._refresh)
 
     @property
     def current(self) -> int | None:
@@ -120,7 +121,7 @@ class SweepPanel(QWidget):
         waiting = [c for c in ahead if c not in checked] or [c for c in ahead if c in outdated]
         self._go(next(iter(waiting), None))
         if self.current is None:
-            self._session.said.emit("Every cell has been checked.")
+            self._session.show_status("Every cell has been checked.")
 
     def uncheck(self) -> None:
         if (cell := self.current) is not None:

@@ -16,7 +16,8 @@ from PySide6.QtWidgets import (
 )
 
 from skytally.geo.boxes import Flags, Indices
-from skytally.gui.panels.listing import ClassChoice, IdModel, Index, SelectionLink
+from skytally.gui.panels.id_model import ClassChoice, IdModel, Index, SelectionLink
+from skytally.gui.reviewer import Decision
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
 from skytally.project.objects import REJECTED, STATUS_NAMES
@@ -106,7 +107,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class TablePanel(QWidget):
-    done_typing = Signal()
+    search_submitted = Signal(str)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -148,7 +149,7 @@ class TablePanel(QWidget):
         self.timer = QTimer(self, singleShot=True, interval=120)
         self.timer.timeout.connect(self._query)
         for signal in (
-            session.changed,
+            session.shown_changed,
             self.class_box.activated,
             self.status_box.activated,
             self.search.textChanged,
@@ -156,22 +157,32 @@ class TablePanel(QWidget):
         ):
             signal.connect(self._soon)
         self.search.returnPressed.connect(self._select_found)
-        self.view.doubleClicked.connect(lambda: session.wants_to_show.emit(session.selection))
+        self.view.doubleClicked.connect(lambda: session.reveal_requested.emit(session.selection))
 
     def showEvent(self, _: QShowEvent) -> None:
         self._soon()
 
-    def following_id(self) -> int | None:
-        """The object after the selection, if the user is working down the table."""
+    @property
+    def is_reviewing(self) -> bool:
+        return self.view.hasFocus()
+
+    def decide(self, decision: Decision) -> None:
+        """On the selection, and then on down the table."""
         row, ids = self._link.row_in_hand(), self.model.ids
-        return None if row is None or row + 1 == len(ids) else int(ids[row + 1])
+        self._session.decide(decision)
+        if row is not None and row + 1 < len(ids) and decision is not Decision.RESTORE:
+            self._session.select([ids[row + 1]])
+            self._session.reveal_requested.emit(self._session.selection)
+
+    def select_all(self) -> None:
+        self._session.select(np.sort(self.model.ids))
 
     def _select_found(self) -> None:
         # Not the table's rows, which lag behind the typing.
         ids = np.flatnonzero(self._listed() & self._session.shown)
         self._session.select(ids)
-        self._session.wants_to_show.emit(ids)
-        self.done_typing.emit()
+        self._session.reveal_requested.emit(ids)
+        self.search_submitted.emit(self.search.text())
 
     def _soon(self) -> None:
         if not self.timer.isActive():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QAbstractTableModel, QObject, Qt
 from PySide6.QtWidgets import QAbstractItemView, QTableView
 
-from skytally.gui.panels.listing import ROOT, Index
+from skytally.gui.panels.id_model import ROOT, Index
 
 _ALIGNMENT = int(Qt.ItemDataRole.TextAlignmentRole)
 _SIDES = [

@@ -3,28 +3,28 @@
 from functools import partial
 
 import shapely
-from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from skytally.analysis.zones import LENGTHS_M, ZoneCounts, count_in_zones, length_bands
+from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.dialogs.questions import ask_for_text
 from skytally.gui.panels.text_table import TextTable
+from skytally.gui.reviewer import Decision
+from skytally.gui.widgets import command_button
 from skytally.project.records import Zone
 
 MOST_COLUMNS = 40
 
 
 class ZonePanel(QWidget):
-    asked = Signal(str)  # the text of a command
-
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
         self._worker = self._session.new_worker()
         self._numbers: list[int] = []
-        self.grid, self.band_box = TextTable(narrowest=95), QComboBox()
+        self.table, self.band_box = TextTable(narrowest=95), QComboBox()
         self.band_box.addItems(
             ["Any length", *(f"{band} m" for band in length_bands(LENGTHS_M)[:-1])]
         )
@@ -33,28 +33,39 @@ class ZonePanel(QWidget):
         top.addWidget(self.band_box)
         top.addStretch()
         commands = {
-            "Draw": "Draw zone",
-            "Load…": "Zones from a file…",
-            "Rename…": "Rename the zone…",
-            "Remove": "Remove the zones",
-            "Save CSV…": "Export the counts…",
+            "Draw": "tool.zone",
+            "Load…": "zones.load",
+            "Rename…": "zones.rename",
+            "Remove": "zones.remove",
+            "Save CSV…": "export.counts",
         }
-        for label, command in commands.items():
-            top.addWidget(button := QPushButton(label))
-            button.clicked.connect(lambda _=False, text=command: self.asked.emit(text))
+        for label, command_id in commands.items():
+            top.addWidget(command_button(self._session, label, command_id))
         layout.addLayout(top)
-        layout.addWidget(self.grid)
+        layout.addWidget(self.table)
         layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(4)
 
-        self.timer = QTimer(self, singleShot=True, interval=150)
-        self.timer.timeout.connect(self._count)
-        self._session.changed.connect(self.timer.start)
+        self.timer = Debouncer(self, 150, self._count)
+        self._session.project_edited.connect(self.timer.trigger)
         self.band_box.activated.connect(self._count)
-        self.grid.clicked.connect(self._go_to_zone)
+        self.table.clicked.connect(self._go_to_zone)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._count()
+
+    @property
+    def is_reviewing(self) -> bool:
+        return self.table.hasFocus()
+
+    def decide(self, decision: Decision) -> None:
+        if decision is Decision.REJECT:
+            self.remove()
+        elif decision is Decision.RESTORE:
+            self._session.decide(decision)
+
+    def select_all(self) -> None:
+        self._session.select_all()
 
     def counter(self) -> partial[ZoneCounts]:
         """The count as things now stand, to be made in any thread."""
@@ -80,10 +91,10 @@ class ZonePanel(QWidget):
     def _selected(self) -> list[int]:
         zones = self._session.project.zones
         numbers = [
-            self._numbers[row] for row in self.grid.selected_rows() if row < len(self._numbers)
+            self._numbers[row] for row in self.table.selected_rows() if row < len(self._numbers)
         ]
         if not numbers:
-            self._session.said.emit("Select a zone in the Zones panel first.")
+            self._session.show_status("Select a zone in the Zones panel first.")
         return [number for number in numbers if number in zones]
 
     def _go_to_zone(self) -> None:
@@ -102,4 +113,4 @@ class ZonePanel(QWidget):
 
     def _counted(self, numbers: list[int], table: tuple[list[str], list[list[str]]]) -> None:
         self._numbers = numbers
-        self.grid.show_texts(*table)
+        self.table.show_texts(*table)

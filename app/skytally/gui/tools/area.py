@@ -1,26 +1,24 @@
 """Draw polygons: the area of interest, zones, and obscured ground."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from PySide6.QtGui import QPainter
 
 from skytally.geo.boxes import Floats
-from skytally.gui.canvas.ground import AREA_COLOUR, OBSCURED_COLOUR
+from skytally.geo.polygons import valid_polygons
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.canvas.coverage import AREA_COLOUR, OBSCURED_COLOUR
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 
 class PolygonTool(Tool):
     hint = "Drag a rectangle, or click corners and press Enter."
     colour = AREA_COLOUR
 
-    def __init__(self, canvas: "Canvas", take: Callable[[shapely.Geometry], None]) -> None:
+    def __init__(self, canvas: Canvas, take: Callable[[shapely.Geometry], None]) -> None:
         super().__init__(canvas)
         self._take = take
         self._corners: list[Floats] = []
@@ -48,9 +46,7 @@ class PolygonTool(Tool):
     def finish(self) -> bool:
         if len(self._corners) < 3:
             return False
-        drawn = shapely.make_valid(
-            shapely.Polygon(self._corners), method="structure", keep_collapsed=False
-        )
+        drawn = valid_polygons(shapely.Polygon(self._corners))
         self.abandon()
         if drawn.area:
             self._take(drawn)
@@ -74,7 +70,7 @@ class PolygonTool(Tool):
 class AreaTool(PolygonTool):
     hint = f"{PolygonTool.hint} Begin with Ctrl held to cut a hole."
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas, self._change_area)
 
     def _change_area(self, drawn: shapely.Geometry) -> None:
@@ -85,14 +81,14 @@ class AreaTool(PolygonTool):
         if area.area:
             self.session.edit(lambda project: project.set_area(area))
         else:
-            self.session.said.emit("That would leave nothing of the scene to search.")
+            self.session.show_status("That would leave nothing of the scene to search.")
 
 
 class ObscuredTool(PolygonTool):
     hint = f"Mark ground that cannot be seen. {PolygonTool.hint} Begin with Ctrl held to unmark."
     colour = OBSCURED_COLOUR
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas, self._mark)
 
     def _mark(self, drawn: shapely.Geometry) -> None:

@@ -1,17 +1,14 @@
 """Draw a box: drag along the object's axis, then click at its side."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtGui import QColor, QPainter
 
 from skytally.geo.boxes import Floats
+from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 USUAL_WIDTH = 0.4  # of the length, until the cursor leaves the axis
 
@@ -19,7 +16,7 @@ USUAL_WIDTH = 0.4  # of the length, until the cursor leaves the axis
 class DrawTool(Tool):
     hint = "Drag from one end of the object to the other, then click at its side. Esc cancels."
 
-    def __init__(self, canvas: "Canvas", class_name: Callable[[], str | None]) -> None:
+    def __init__(self, canvas: Canvas, class_name: Callable[[], str | None]) -> None:
         super().__init__(canvas)
         self._class_name = class_name
         self._axis: list[Floats] = []

@@ -1,23 +1,20 @@
 """Select the boxes whose centres lie within a loop."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import shapely
 from PySide6.QtGui import QColor, QPainter
 
 from skytally.geo.boxes import Floats
+from skytally.geo.polygons import valid_polygons
+from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool, paint_sketch
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 
 class LassoTool(Tool):
     hint = "Drag a loop round the boxes to select. Shift adds to the selection."
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas)
         self._points: list[Floats] = []
         self._adds = False
@@ -34,7 +31,7 @@ class LassoTool(Tool):
         points, self._points = [*self._points, point], []
         if len(points) < 4:
             return
-        loop, objects = shapely.make_valid(shapely.Polygon(points)), self.session.objects
+        loop, objects = valid_polygons(shapely.Polygon(points)), self.session.objects
         ids = np.flatnonzero(self.session.shown & objects.within(*loop.bounds))
         ids = ids[shapely.contains_xy(loop, objects.x[ids], objects.y[ids])]
         self.session.select(np.union1d(self.session.selection, ids) if self._adds else ids)

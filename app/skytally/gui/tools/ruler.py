@@ -1,24 +1,20 @@
 """Measure a distance on the ground."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PySide6.QtCore import QLineF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from skytally.geo.boxes import Floats
-from skytally.gui.canvas.ornaments import paint_tag
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.canvas.decorations import paint_tag
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 
 class RulerTool(Tool):
     hint = "Drag to measure the distance on the ground."
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas)
         self._ends: Floats | None = None
         self._held = False

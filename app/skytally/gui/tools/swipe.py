@@ -1,24 +1,21 @@
 """Drag the divider between two dates."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter
 
 from skytally.geo.boxes import Floats
+from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.tools.tool import Modifiers, Tool
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 
 class SwipeTool(Tool):
     cursor = Qt.CursorShape.SplitHCursor
     hint = "Drag across the map to move the divider between the dates."
 
-    def __init__(self, canvas: "Canvas", put_divider: Callable[[float], None]) -> None:
+    def __init__(self, canvas: Canvas, put_divider: Callable[[float], None]) -> None:
         super().__init__(canvas)
         self._put_divider, self._held = put_divider, False
 

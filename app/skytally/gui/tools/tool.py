@@ -1,48 +1,26 @@
-"""What every tool answers to. Points are in scene pixels."""
-
-from typing import TYPE_CHECKING
+"""What the map tools share."""
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from skytally.geo.boxes import Floats
-from skytally.gui.canvas.viewport import Viewport
+from skytally.gui.canvas.canvas import Canvas
+from skytally.gui.canvas.map_tool import MapTool
 from skytally.gui.widgets import to_polygon
-
-if TYPE_CHECKING:
-    from skytally.gui.canvas.canvas import Canvas
 
 Modifiers = Qt.KeyboardModifier
 DRAG_PIXELS = 4
 
 
-class Tool:
+class Tool(MapTool):
     cursor = Qt.CursorShape.CrossCursor
     hint = ""
 
-    def __init__(self, canvas: "Canvas") -> None:
+    def __init__(self, canvas: Canvas) -> None:
         self.canvas, self.session = canvas, canvas.session
 
-    def press(self, point: Floats, modifiers: Modifiers) -> None:
-        raise NotImplementedError
-
-    def move(self, point: Floats) -> bool:
-        """Whether the map needs painting again."""
-        raise NotImplementedError
-
-    def release(self, point: Floats) -> None:
-        raise NotImplementedError
-
-    def abandon(self) -> bool:
-        """Drop the gesture in hand. Whether there was one."""
-        raise NotImplementedError
-
-    def paint(self, painter: QPainter, view: Viewport) -> None:
-        raise NotImplementedError
-
     def finish(self) -> bool:
-        """Enter, a double click or a right click. Whether it meant anything."""
         return False
 
     def is_drag(self, start: Floats, end: Floats) -> bool:

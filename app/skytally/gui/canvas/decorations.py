@@ -44,7 +44,7 @@ def paint_tag(painter: QPainter, corner: Floats, text: str, leftwards: bool = Fa
     painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def paint_ornaments(painter: QPainter, view: Viewport, georeference: Georeference) -> None:
+def paint_decorations(painter: QPainter, view: Viewport, georeference: Georeference) -> None:
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     length, label = scale_bar(view, georeference)
     plate = QRectF(10, view.size[1] - 44, length + 20, 34)

@@ -54,7 +54,7 @@ class SelectionLink(QObject):
         view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         view.setTabKeyNavigation(False)
         view.selectionModel().selectionChanged.connect(self._to_map)
-        self._session.selected.connect(self._from_map)
+        self._session.selection_changed.connect(self._from_map)
 
     def row_in_hand(self) -> int | None:
         """The last selected row, if the user is working in this view."""
@@ -73,9 +73,9 @@ class SelectionLink(QObject):
         ids = np.unique(np.concatenate([self._model.ids[:0], *parts]))
         self._session.select(ids, self._view)
         if len(ids) == 1:
-            self._session.wants_to_show.emit(ids)
+            self._session.reveal_requested.emit(ids)
 
-    def _from_map(self, source: QObject | None) -> None:
+    def _from_map(self, _: Indices, source: QObject | None) -> None:
         if source is not self._view and self._view.isVisible():
             self.mirror(scroll=True)
 
@@ -105,7 +105,7 @@ class ClassChoice(QComboBox):
         self._listed: dict[str, str] | None = None
         self.setMaximumWidth(220)
         self.setIconSize(QSize(12, 12))  # or it grows taller with its first class
-        session.changed.connect(self._refresh)
+        session.project_edited.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:

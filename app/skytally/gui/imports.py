@@ -1,0 +1,150 @@
+"""The commands that take something from a file: boxes, an area, zones or a model."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QWidget
+
+from skytally.analysis.zones import read_zones
+from skytally.catalog.models import Model, add_model, find_model
+from skytally.errors import SkytallyError
+from skytally.geo.crs import BallparkShift
+from skytally.gui.dialogs.questions import (
+    ask_about_absent,
+    ask_for_ballpark,
+    ask_for_class,
+    ask_for_file,
+    ask_for_text,
+)
+from skytally.gui.session import Session
+from skytally.project.import_absent import AbsentBoxes
+from skytally.project.import_merge import plan_import
+from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
+from skytally.project.project import Project
+from skytally.project.store import SUFFIX
+from skytally.vector import vector_files, vectors
+
+T = TypeVar("T")
+ONE_CLASS = "(one class for all boxes)"
+
+
+class Imports(QObject):
+    model_added = Signal(str)  # its id
+
+    def __init__(self, session: Session, window: QWidget, settings: QSettings) -> None:
+        super().__init__(session)
+        self._session, self._worker = session, session.file_worker
+        self._window, self._settings = window, settings
+
+    def boxes(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "Import boxes", "Vector files", vector_files.SUFFIXES
+        ):
+            self.read_boxes(path)
+
+    def read_boxes(self, path: Path, **answers: str) -> None:
+        def unclear(error: Exception) -> None:
+            if isinstance(error, ClassFieldUnclear):
+                field = ask_for_text(
+                    self._window,
+                    "Import boxes",
+                    "Which field holds the class?",
+                    choices=[*error.choices, ONE_CLASS],
+                    free=False,
+                )
+                if field == ONE_CLASS:
+                    if name := ask_for_class(
+                        self._window, "Import boxes", self._session.project.classes
+                    ):
+                        self.read_boxes(path, **answers, class_name=name)
+                elif field:
+                    self.read_boxes(path, **answers, class_field=field)
+            elif isinstance(error, BallparkShift):
+                if ask_for_ballpark(self._window, error):
+                    self.read_boxes(path, **answers)
+            elif layer := self._which_layer(error):
+                self.read_boxes(path, layer=layer)
+
+        self._worker.submit(
+            partial(read_boxes, path, self._session.project.georeference, **answers),
+            self._take_boxes,
+            unclear,
+        )
+
+    def _take_boxes(self, boxes: Boxes, absent: str | None = None) -> None:
+        try:
+            plan = plan_import(self._session.project, boxes, absent)
+        except AbsentBoxes as error:
+            if answer := ask_about_absent(self._window, error):
+                self._take_boxes(boxes, answer)
+        except SkytallyError as error:
+            self._session.failed.emit(error)
+        else:
+            if self._session.edit(lambda project: project.import_boxes(plan)) is not None:
+                self._session.show_status(plan.summary(self._session.counted))
+
+    def earlier_project(self, take: Callable[[Path], None]) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "The earlier date", "Projects", [SUFFIX]
+        ):
+            take(path)
+
+    def area(self) -> None:
+        self._load_polygons("Area of interest", vectors.read_area, Project.set_area)
+
+    def zones(self) -> None:
+        self._load_polygons("Zones", read_zones, Project.add_zones)
+
+    def _load_polygons(
+        self, title: str, read: Callable[..., T], take: Callable[[Project, T], None]
+    ) -> None:
+        def attempt(layer: str | None) -> None:
+            self._worker.submit(
+                partial(read, path, self._session.project.georeference, layer=layer),
+                lambda shapes: self._session.edit(lambda project: take(project, shapes)),
+                partial(unclear, layer),
+            )
+
+        def unclear(layer: str | None, error: Exception) -> None:
+            if isinstance(error, BallparkShift):
+                if ask_for_ballpark(self._window, error):
+                    attempt(layer)
+            elif layer := self._which_layer(error):
+                attempt(layer)
+
+        if path := ask_for_file(
+            self._window, self._settings, title, "Vector files", vector_files.SUFFIXES
+        ):
+            attempt(None)
+
+    def _which_layer(self, error: Exception) -> str | None:
+        if isinstance(error, vector_files.SeveralLayers) and error.choices:
+            return ask_for_text(
+                self._window, "Layer", "Which layer?", choices=error.choices, free=False
+            )
+        self._session.failed.emit(error)
+        return None
+
+    def model(self) -> None:
+        if path := ask_for_file(
+            self._window, self._settings, "Add a model", "ONNX models", [".onnx"]
+        ):
+            self._worker.submit(partial(find_model, path), self._install)
+
+    def _install(self, model: Model) -> None:
+        resolution = model.card.resolution
+        question = f"What pixel size, in metres, was {model.card.id} trained on?"
+        while not (resolution and 1e-3 <= resolution <= 1e4):
+            answer = ask_for_text(self._window, "Add a model", question, text="0.3")
+            if answer is None:
+                return
+            with suppress(ValueError):
+                resolution = float(answer.removesuffix("m").replace(",", "."))
+        self._worker.submit(
+            partial(add_model, model, resolution),
+            lambda added: self.model_added.emit(added.card.id),
+        )
