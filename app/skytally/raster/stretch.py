@@ -22,7 +22,8 @@ _MID_GREY = 0.38
 _GLINT = 24  # times as bright as bright ground
 _WELL_EXPOSED = 190  # of 255 levels
 # Ground with features spans more than this many times its noise, and this many levels.
-_LEAST_NOISES, _LEAST_LEVELS = 40, 28
+_LEAST_NOISES, _LEAST_LEVELS = 32, 28
+_FEWEST_SAMPLES = 256  # from which noise can be told
 _FLAT = 0.15  # the most that a run of cloud varies, as a share of its brightness
 
 
@@ -62,14 +63,19 @@ def fit_stretch(samples: Values) -> Stretch:
     step, is_8_bit = (1.0, True) if samples.dtype == np.uint8 else _quantisation(runs)
     runs = runs[varied]
     grey = runs.mean(axis=2)
-    ground = runs[grey <= _brightest_ground(grey)]
+    black = np.percentile(grey, 0.2)
+    white = _brightest_ground(grey - black)
+    # An 8-bit picture's cloud or white roofs are burnt out only for the sake of very dim ground.
+    white = np.inf if is_8_bit and white > _WELL_EXPOSED * step / 2 else white
+    ground = runs[grey - black <= white]
     # Whoever made an 8-bit picture has cut off its glints, so what is bright in it is a boat.
     low, middle, high = np.percentile(ground, [0.2, 50, 99.99 if is_8_bit else 99.8], axis=0)
 
     # An 8-bit picture's colours have been balanced already.
     used = np.full(count, (high - low).max()) if is_8_bit else high - low
     # Open water has hardly any contrast of its own, and must not be given some.
-    least = max(_LEAST_NOISES * _noise(grey), _LEAST_LEVELS * step)
+    least = max(_LEAST_NOISES * _noise(runs[..., count // 2]), _LEAST_LEVELS * step)
+    least = least if samples.shape[1] >= _FEWEST_SAMPLES or is_8_bit else used.max() or step
     least_share = np.clip((used.max() / least) ** 2, 1 / 8, 1)
     span = used if least_share == 1 else np.full(count, least / least_share)
     span = span.clip(span.max() / 8)
@@ -82,16 +88,15 @@ def fit_stretch(samples: Values) -> Stretch:
     return Stretch(tuple(low.tolist()), tuple((low + span).tolist()), 1.0 if is_plain else gamma)
 
 
-def _noise(grey: Floats) -> float:
+def _noise(band: Floats) -> float:
     """The roughness of the smoothest places. Even a full car park has some; waves have none."""
-    pieces = grey.reshape(-1, 8)
+    pieces = band.reshape(-1, 8)
     return float(np.percentile(np.abs(pieces[:, 2:] - pieces[:, :-2]).mean(axis=1), 5))
 
 
 def _brightest_ground(grey: Floats) -> float:
-    """The level above which lies only cloud, snow or glint. `grey` is (runs, RUN)."""
-    black = np.percentile(grey, 0.2)
-    dimmest, brightest = grey.min(axis=1) - black, grey.max(axis=1) - black
+    """The level above which lies only cloud, snow or glint. `grey` is (runs, RUN), over black."""
+    dimmest, brightest = grey.min(axis=1), grey.max(axis=1)
     flat = brightest - dimmest < _FLAT * dimmest
     # Fine detail marks the ground. A median, because the edge of a cloud is one step or a ramp.
     detail = np.median(np.abs(np.diff(grey[:, ::2], 2)), axis=1) ** 2 * ~flat
@@ -99,7 +104,7 @@ def _brightest_ground(grey: Floats) -> float:
         return np.inf
     usual = np.percentile(brightest, 75, weights=detail, method="inverted_cdf")
     has_cloud = (flat & (dimmest > 1.7 * usual)).mean() > 0.001
-    return float(black + usual * (1.5 if has_cloud else _GLINT))
+    return float(usual * (1.5 if has_cloud else _GLINT))
 
 
 def _quantisation(values: Floats) -> tuple[float, bool]:
