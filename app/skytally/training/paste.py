@@ -100,7 +100,7 @@ class Cutouts:
         for corners in to_corners(islands):
             _paste(canvas, _island(rng), _ROUNDED, corners)
         gain, haze = rng.uniform(0.9, 1.4), rng.uniform(-10, 25)
-        painted_share = rng.choice([0, 0.1, 0.5])
+        painted_share = rng.choice([0, 0.1, 0.1, 0.4, 0.8])
         for corners, index in zip(to_corners(boxes), rng.choice(choices, len(boxes)), strict=True):
             cutout = self._pixels[index].astype(np.float32)
             alpha = _alpha(cutout)
