@@ -1,8 +1,8 @@
-"""The pipeline over a Dask cluster. Workers must see the scene and the model at the same paths."""
+"""The pipeline over a Dask cluster. Workers must see the scenes and the model at the same paths."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
 from skytally.inference.devices import load_runtime
 from skytally.inference.runtime import Runtime
-from skytally.raster.scene import Scene, SceneOptions
+from skytally.raster.base import Raster
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -48,8 +48,7 @@ def connect(address: str) -> "Client":
 
 @dataclass(frozen=True)
 class _Settings:
-    scene: Path
-    options: SceneOptions
+    open_scene: Callable[[], Raster]
     model: str | Path  # a bundled model goes by its id, as it lies elsewhere on each machine
     sha256: str
     scale: Scale
@@ -67,7 +66,7 @@ def _load(name: str | Path, sha256: str, device: str) -> tuple[Model, Runtime]:
 
 def _search_block(settings: _Settings, jobs: list[Job]) -> tuple[str, dict[Job, TileResult]]:
     model, runtime = _load(settings.model, settings.sha256, settings.device)
-    with Scene(settings.scene, settings.options) as scene:
+    with settings.open_scene() as scene:
         passes = Passes(scene, model.card, settings.scale, runtime, settings.min_score)
         return runtime.device, {job: passes.run(job) for job in jobs}
 
@@ -76,14 +75,13 @@ class ClusterPipeline(Pipeline):
     """Gives the same results, in the same order, as one machine would."""
 
     def __init__(
-        self, client: "Client", worker_device: str, scene: Scene, model: Model, **rest: Any
+        self, client: "Client", worker_device: str, scene: Raster, model: Model, **rest: Any
     ) -> None:
         super().__init__(scene, model, **rest)
         name = model.card.id if model.is_bundled else model.graph.absolute()
         self._client = client
         self._settings = _Settings(
-            scene.path.absolute(),
-            scene.options,
+            scene.opener(),
             name,
             model.sha256,
             self.scale,

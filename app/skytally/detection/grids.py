@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from skytally.geo.boxes import Floats, envelopes
 from skytally.geo.tiling import STRIDE, Rect, cores, enclosing, padded_to
-from skytally.raster.scene import Patch, Scene
+from skytally.raster.base import Patch, Raster
 from skytally.raster.warp import straightening
 
 COARSE_FACTOR = 4
@@ -52,7 +52,7 @@ class Grid(ABC):
         return self.to_scene(rect.corners).round(6)
 
 
-def grid_for(scene: Scene, pixel_size: Floats, resolution: float) -> Grid:
+def grid_for(scene: Raster, pixel_size: Floats, resolution: float) -> Grid:
     a, b, _, d, e, _ = scene.georeference.transform
     is_turned = abs(b) > _NEARLY_STRAIGHT * abs(e) or abs(d) > _NEARLY_STRAIGHT * abs(a)
     if is_turned and scene.georeference.crs and not scene.georeference.gsd:
@@ -67,7 +67,7 @@ class SceneGrid(Grid):
     map and not to the scene's corner, so that a tile gives the same alone as in a mosaic.
     """
 
-    def __init__(self, scene: Scene, pixel_size: Floats, resolution: float) -> None:
+    def __init__(self, scene: Raster, pixel_size: Floats, resolution: float) -> None:
         size = np.array([scene.extent.width, scene.extent.height])
         # In steps of 2%, as the ground size of a pixel differs a little from tile to tile.
         zoom = 2 ** ((32 * np.log2(pixel_size / resolution)).round() / 32)
@@ -117,7 +117,7 @@ class SceneGrid(Grid):
 class NorthUpGrid(Grid):
     """For a turned or sheared scene. A model's boxes vary a little with an object's direction."""
 
-    def __init__(self, scene: Scene, resolution: float) -> None:
+    def __init__(self, scene: Raster, resolution: float) -> None:
         self._scene, self.resolution = scene, resolution
         to_grid = scene.georeference.steps * [1, -1] / resolution
         corners = scene.extent.corners @ to_grid

@@ -14,10 +14,11 @@ from skytally.detection.tile_result import TileResult
 from skytally.detection.tile_search import TileSearch
 from skytally.detection.tta import THOROUGH, TWO_SCALES, FusingRuntime
 from skytally.errors import SkytallyError
+from skytally.geo import regions
 from skytally.geo.boxes import envelopes
 from skytally.geo.tiling import Rect, enclosing
 from skytally.inference.runtime import Runtime
-from skytally.raster.scene import Scene
+from skytally.raster.base import Raster
 
 # The fine pass sees anything shorter than this many coarse pixels better.
 SHORTEST_COARSE_PIXELS = 55
@@ -34,7 +35,7 @@ class Job(NamedTuple):
 
 class Passes:
     def __init__(
-        self, scene: Scene, card: Card, scale: Scale, runtime: Runtime, min_score: float
+        self, scene: Raster, card: Card, scale: Scale, runtime: Runtime, min_score: float
     ) -> None:
         runtime = FusingRuntime(runtime, THOROUGH) if scale.thorough else runtime
         grid = grid_for(scene, scale.pixel_size, scale.resolution)
@@ -86,13 +87,16 @@ class Passes:
             self._overview.keep(core, patch.values[:, *core.slices(window)])
         found, ground = search.search(core, patch).mapped(grid.to_scene), self.ground(job)
         found = found.calibrated(self._logit_shifts, search.min_score)
+        failures = self._scene.failures
+        unread = self._scene.unread(ground) if failures else shapely.Polygon()
         if job.is_coarse:
-            return (
-                TileResult(found)
-                if self._overview.frozen
-                else TileResult(found, visited_coarsely=ground)
-            )
-        return TileResult(found, ground, *survey(self._scene, grid, core, window, patch))
+            if self._overview.frozen:
+                return TileResult(found)
+            return TileResult(found, visited_coarsely=ground - unread if unread else ground)
+        surveyed, obscured = survey(self._scene, grid, core, window, patch)
+        if unread:
+            ground = regions.union([ground - unread, surveyed, obscured])
+        return TileResult(found, ground, surveyed, obscured, failures=failures)
 
     def _cores(
         self, search: TileSearch, area: shapely.Geometry, start_at: Sequence[float] | None

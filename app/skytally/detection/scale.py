@@ -9,7 +9,7 @@ from skytally.detection.grids import COARSE_FACTOR
 from skytally.detection.tta import THOROUGH
 from skytally.errors import SkytallyError, TooCoarse
 from skytally.geo.boxes import Floats
-from skytally.raster.scene import Scene
+from skytally.raster.base import Raster
 
 MAX_ENLARGEMENT = 3.9
 LONGEST_SEEN_PIXELS = 400  # in the coarse pass, whose second view is smaller still
@@ -24,7 +24,7 @@ class Scale:
     too_coarse_for: list[str]
     thorough: bool
 
-    def pixels_of(self, scene: Scene) -> float:
+    def pixels_of(self, scene: Raster) -> float:
         """About how many the model is shown."""
         ground = scene.extent.width * scene.extent.height * float(self.pixel_size.prod())
         return ground / self.resolution**2 * (len(THOROUGH.views) if self.thorough else 1)
@@ -47,7 +47,7 @@ def coarse_factor(card: Card, resolution: float) -> int:
 
 
 def choose_scale(
-    scene: Scene, card: Card, resolution: float | None = None, thorough: bool = False
+    scene: Raster, card: Card, resolution: float | None = None, thorough: bool = False
 ) -> Scale:
     if resolution is not None and not 1e-3 <= resolution <= 1e4:
         raise SkytallyError(

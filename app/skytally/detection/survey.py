@@ -6,11 +6,11 @@ import shapely
 from skytally.detection.grids import Grid
 from skytally.geo.masks import outline
 from skytally.geo.tiling import Rect
-from skytally.raster.scene import Patch, Scene
+from skytally.raster.base import Patch, Raster
 
 
 def survey(
-    scene: Scene, grid: Grid, core: Rect, window: Rect, patch: Patch
+    scene: Raster, grid: Grid, core: Rect, window: Rect, patch: Patch
 ) -> tuple[shapely.Geometry, shapely.Geometry]:
     """The surveyed and the obscured part of `core`, in scene pixels. `patch` holds `window`."""
     if patch.valid is None:

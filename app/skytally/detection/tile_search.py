@@ -18,7 +18,7 @@ from skytally.geo.overlap import shared_areas
 from skytally.geo.tiling import STRIDE, Rect, cores, enclosing, padded_to
 from skytally.inference.detections import Detections
 from skytally.inference.runtime import Runtime
-from skytally.raster.scene import Patch
+from skytally.raster.base import Patch
 
 # Two tiles never place a centre quite alike, so both claim the strip along their seam.
 SEAM_SLACK = 6

@@ -4,7 +4,7 @@ import numpy as np
 import rasterio.features
 import shapely
 
-from skytally.geo.boxes import Flags, Floats
+from skytally.geo.boxes import Flags, Floats, Indices
 
 _STEP = 8
 
@@ -24,12 +24,23 @@ def touched_cells(bounds: Floats) -> Flags:
 
 
 def outline(mask: Flags) -> shapely.Geometry:
-    """True to within a few pixels, which keeps a ragged edge light enough to store and draw."""
-    height, width = mask.shape
-    x, y = (np.append(np.arange(0, side, _STEP), side) for side in (width, height))
+    """Straight edges exactly. A ragged one within a few pixels, to be light to store and draw."""
+    x, y = _cuts(mask), _cuts(mask.T)
     cells = mask[np.ix_((y[:-1] + y[1:]) // 2, (x[:-1] + x[1:]) // 2)]
-    edges = np.array([width, height])
-    return shapely.transform(polygons(cells), lambda points: np.minimum(points * _STEP, edges))
+
+    def to_pixels(points: Floats) -> Floats:
+        columns, rows = points.astype(np.intp).T
+        return np.column_stack([x[columns], y[rows]]).astype(float)
+
+    return shapely.transform(polygons(cells), to_pixels)
+
+
+def _cuts(mask: Flags) -> Indices:
+    """Where one column differs from the next, or at even steps if that is too often."""
+    width = mask.shape[1]
+    changes = np.flatnonzero((mask[:, 1:] != mask[:, :-1]).any(axis=0)) + 1
+    inner = changes if len(changes) < width / _STEP else np.arange(_STEP, width, _STEP)
+    return np.concatenate([[0], inner, [width]])
 
 
 def polygons(mask: Flags) -> shapely.Geometry:

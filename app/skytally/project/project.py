@@ -129,6 +129,7 @@ class Project(Editing):
         It is one step to undo, the setting of `thresholds` included.
         """
         self.ledger.check_free()
+        assert isinstance(pipeline.scene, Scene)
         self.link_scene(pipeline.scene)
         recorder, batch = RunRecorder(self.ledger, pipeline, thresholds), []
         try:

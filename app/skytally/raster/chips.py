@@ -7,7 +7,7 @@ import numpy as np
 
 from skytally.geo.boxes import Floats, to_boxes, to_corners
 from skytally.geo.tiling import enclosing
-from skytally.raster.scene import Patch, Scene
+from skytally.raster.base import Patch, Raster
 from skytally.raster.stretch import Bytes, Stretch
 from skytally.raster.warp import straightening
 
@@ -22,7 +22,7 @@ def to_rgba(patch: Patch, stretch: Stretch) -> Bytes:
     return np.asarray(cv2.merge([*(colour * patch.valid), patch.valid.view(np.uint8) * 255]))
 
 
-def cut_chip(scene: Scene, stretch: Stretch, corners: Floats, side: int) -> tuple[Bytes, Floats]:
+def cut_chip(scene: Raster, stretch: Stretch, corners: Floats, side: int) -> tuple[Bytes, Floats]:
     """RGBA pixels, `side` square, and the box's length and width in them."""
     shape = scene.georeference.pixel_shape
     x, y, length, width, angle = to_boxes(corners[None] * shape)[0]

@@ -4,7 +4,7 @@ import queue
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -101,8 +101,10 @@ class Handles:
                     self._idle.put(dataset)
 
     def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
+        """Closes the idle handles. Another is opened if one is borrowed afterwards."""
+        with suppress(queue.Empty):
+            while True:
+                self._idle.get_nowait().close()
 
 
 def _open(path: Path) -> DatasetReader:

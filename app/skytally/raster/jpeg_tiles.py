@@ -5,7 +5,8 @@ times quicker, so GDAL only says where each tile is.
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from pathlib import Path
 
 import cv2
@@ -28,7 +29,6 @@ class JpegTiles:
     def __init__(self, dataset: DatasetReader) -> None:
         self._path, self._side = Path(dataset.name), dataset.block_shapes[0][0]
         self._tables = bytes.fromhex(dataset.get_tag_item("JPEGTABLES", "TIFF", 1) or "")[2:-2]
-        self._decode_cached = lru_cache(_CACHED_PIXELS // self._side**2)(self._decode)
 
     @staticmethod
     def suits(dataset: DatasetReader) -> bool:
@@ -44,7 +44,7 @@ class JpegTiles:
         pixels = np.empty((3, window.height, window.width), np.uint8)
         for tile in cores(enclosing(window, step=self._side), self._side):
             place = block_place(dataset, tile.left // self._side, tile.top // self._side)
-            planes = self._decode_cached(*place)
+            planes = _cached_decoder(self._side)(self, *place)
             shared = tile.clipped(window)
             if planes is None:  # missing, or perhaps damaged: GDAL knows what to make of those
                 pixels[:, *shared.slices(window)] = dataset.read(window=window_of(shared))
@@ -66,6 +66,12 @@ class JpegTiles:
             if tile is not None and tile.shape[:2] == (self._side,) * 2
             else None
         )
+
+
+@cache
+def _cached_decoder(side: int) -> Callable[[JpegTiles, int, int], list[cv2.typing.MatLike] | None]:
+    """One cache for all files, so that a mosaic takes no more memory than a scene."""
+    return lru_cache(_CACHED_PIXELS // side**2)(JpegTiles._decode)
 
 
 def _looks_sound(data: bytes) -> bool:

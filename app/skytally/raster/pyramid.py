@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-import time
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,20 +16,20 @@ from rasterio.windows import Window
 from skytally._util.files import make_folder, written_aside
 from skytally._util.folders import cache_folder
 from skytally.errors import SkytallyError
-from skytally.raster.scene import Bounds, Patch, Scene
+from skytally.raster.base import Bounds, Patch, Raster
+from skytally.raster.scene import Scene
 from skytally.raster.sources import local_sources
 
 CACHE_BYTES = 4 * 2**30
 LARGEST_FIRST_LEVEL = CACHE_BYTES // 4
 NEEDED_FROM = 200_000_000  # pixels
 _BLOCK = 256
-_A_DAY = 86_400
 
 
 class Pyramid:
     """Reads as its scene does, and from the cached overviews wherever they are fine enough."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Raster) -> None:
         self.scene = scene
         width, height = scene.extent[2:]
         self._factor = max(
@@ -104,19 +103,17 @@ class Pyramid:
         )
 
     def _path(self) -> Path:
-        path = self.scene.path.resolve()
-        files = (file.stat() for file in local_sources(path))
-        key = repr((path, [(f.st_size, f.st_mtime_ns) for f in files], self.scene.bands.indexes))
+        scene = self.scene
+        files = [(f, f.stat()) for path in scene.files for f in local_sources(path.resolve())]
+        versions = [(file, status.st_size, status.st_mtime_ns) for file, status in files]
+        key = repr((versions, scene.bands.indexes, scene.georeference))
         return cache_folder("pyramids") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.tif"
 
 
 def _make_room(folder: Path) -> None:
-    """Deletes the least recently used pyramids, and the drafts of windows that were killed."""
+    """Deletes the least recently used pyramids."""
     room = CACHE_BYTES - 1.1 * LARGEST_FIRST_LEVEL
     with suppress(OSError):  # another window may be doing the same
-        for draft in folder.glob(".skytally-*/*"):
-            if draft.stat().st_mtime < time.time() - _A_DAY:
-                draft.unlink()
         for path in sorted(folder.glob("*.tif"), key=lambda path: -path.stat().st_mtime):
             room -= path.stat().st_size
             if room < 0:

@@ -9,8 +9,8 @@ import shapely
 
 from skytally._util.files import written_aside
 from skytally.geo.boxes import Floats
+from skytally.raster.base import Raster
 from skytally.raster.pyramid import Pyramid
-from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
 from skytally.vector.feature_table import FeatureTable
 
@@ -20,7 +20,7 @@ _ZONE_COLOUR = (255, 255, 255)
 
 
 def draw_overview(
-    scene: Scene,
+    scene: Raster,
     features: FeatureTable,
     zones: Sequence[tuple[str, str]] = (),
     unsearched: shapely.Geometry | None = None,
@@ -69,7 +69,7 @@ def draw_overview(
     return np.asarray(canvas), labels
 
 
-def write_picture(scene: Scene, features: FeatureTable, path: Path) -> None:
+def write_picture(scene: Raster, features: FeatureTable, path: Path) -> None:
     with written_aside(path) as draft:
         draft.write_bytes(
             cv2.imencode(".png", draw_overview(scene, features)[0][..., ::-1])[1].tobytes()

@@ -46,7 +46,13 @@ def map_crs(frame: "GeoDataFrame", path: Path, georeference: Georeference) -> st
 
 def in_pixels(frame: "GeoDataFrame", crs: str | None, georeference: Georeference) -> "GeoDataFrame":
     """The frame with valid shapes in scene pixels."""
-    shapes = frame.geometry.to_numpy().copy()
+    shapes = shapes_in_pixels(frame.geometry.to_numpy(), crs, georeference)
+    return frame.set_crs(None, allow_override=True).set_geometry(list(shapes))
+
+
+def shapes_in_pixels(shapes: np.ndarray, crs: str | None, georeference: Georeference) -> np.ndarray:
+    """Made valid. `crs` is None for shapes in the scene's own coordinates."""
+    shapes = shapes.copy()
     _repair(shapes)
     far = np.zeros(len(shapes), bool)
     if crs:
@@ -64,7 +70,7 @@ def in_pixels(frame: "GeoDataFrame", crs: str | None, georeference: Georeference
         shapes = shapely.transform(shapes, lambda points: points * [1, -1])
     _repair(shapes)
     shapes[far] = shapely.box(-2e9, -2e9, -1e9, -1e9)
-    return frame.set_crs(None, allow_override=True).set_geometry(list(shapes))
+    return shapes
 
 
 def _repair(shapes: np.ndarray) -> None:

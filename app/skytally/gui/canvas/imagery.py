@@ -13,6 +13,7 @@ from PySide6.QtGui import QImage, QPainter
 from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_image, to_rect
+from skytally.raster.base import Raster
 from skytally.raster.chips import to_rgba
 from skytally.raster.pyramid import Pyramid
 from skytally.raster.scene import Bounds, Patch, Scene
@@ -95,7 +96,7 @@ class Imagery(QObject):
         self._read_backdrop_soon()
 
     @property
-    def scene(self) -> Scene:
+    def scene(self) -> Raster:
         return self._source.scene
 
     def stretch(self) -> Stretch:
