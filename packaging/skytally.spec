@@ -33,9 +33,10 @@ analysis = Analysis(
     pathex=[str(root / "app")],
     datas=datas,
     hiddenimports=commands + hidden,
+    hooksconfig={"matplotlib": {"backends": ["Agg", "SVG"]}},
     excludes=[
         *("torch", "onnx", "safetensors", "huggingface_hub", "dask", "distributed"),
-        *("tkinter", "matplotlib", "pytest", "setuptools", "sympy"),
+        *("tkinter", "pytest", "setuptools", "sympy"),
     ],
 )
 

@@ -13,11 +13,13 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
+from msgspec import structs
 from rasterio.transform import from_origin
 
 from skytally import Project, SkytallyError
 from skytally.vector import formats
 from skytally.vector.formats import FORMATS
+from skytally.vector.vector_files import read_vectors
 from synthetic import UTM, corners_of, paint, record, save
 
 SUFFIXES = [entry.suffixes[0] for entry in FORMATS]
@@ -176,7 +178,7 @@ def test_no_place_is_invented_without_a_crs(tmp_path):
 
 
 def test_a_failed_export_leaves_the_old_file(project, tmp_path):
-    def fail(features, path, crs, points):
+    def fail(features, path):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
@@ -239,3 +241,19 @@ def test_a_shapefile_does_not_take_the_scenes_prj(project, tmp_path):
     (tmp_path / "scene.prj").write_text("the scene's own")
     with pytest.raises(SkytallyError, match=r"share scene\.prj with scene\.tif"):
         project.export(tmp_path / "scene.shp", overwrite=True)
+
+
+@pytest.mark.parametrize("entry", FORMATS, ids=lambda entry: entry.name)
+def test_tables_in_several_crss_make_one_layer_in_wgs84(project, tmp_path, entry):
+    here = project.feature_table()
+    far = structs.replace(here.georeference, crs="EPSG:32718")
+    tables = [here, replace(here, georeference=far, ids=here.ids + 100)]
+    formats.Export(path := tmp_path / f"both{entry.suffixes[0]}", entry, points=True).write(tables)
+    frame = read_vectors(path, None, True).astype({"id": int}).sort_values("id")
+    expected = [table.georeference.to_lonlat(table.corners.mean(axis=1)) for table in tables]
+    assert frame.id.tolist() == [*tables[0].ids, *tables[1].ids]
+    assert frame.get_coordinates().to_numpy() == pytest.approx(np.vstack(expected), abs=1e-8)
+
+    unplaced = replace(here, georeference=structs.replace(far, crs=None))
+    with pytest.raises(SkytallyError, match="Only some of the scenes have a CRS"):
+        formats.Export(path, entry, overwrite=True).write([here, unplaced])

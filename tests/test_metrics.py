@@ -87,8 +87,8 @@ def test_evaluate_prints_a_table_and_plots_each_class(cli, refused, bright, tmp_
     command = "evaluate", bright, tmp_path / "val", "--plot", tmp_path / "curves.svg"
     code, out, _ = cli(*command)
     assert (code, out.splitlines()[1].split()[:4]) == (0, ["plane", "18", "1.000", "1.000"])
-    curves = ElementTree.parse(tmp_path / "curves.svg").findall(".//{*}polyline")
-    assert [curve.get("points").split()[-1] for curve in curves] == ["220.0,0.0"] * 4
+    texts = [node.text for node in ElementTree.parse(tmp_path / "curves.svg").findall(".//{*}text")]
+    assert ("plane (18)" in texts, texts.count("AP50 1.000")) == (True, 2)
     assert "already exists" in refused(*command)
     summary = json.loads(cli("evaluate", bright, tmp_path / "val", "--json", "--thorough")[1])
     assert (summary["match"], summary["classes"]["ship"]["ap75"]) == ("rotated", 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

@@ -14,7 +14,7 @@ from skytally.catalog.card import Card
 from skytally.detection.grids import Grid
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, areas, envelopes, to_boxes
-from skytally.geo.overlap import shared_areas
+from skytally.geo.overlap import ious, shared_areas
 from skytally.geo.tiling import STRIDE, Rect, cores, enclosing, padded_to
 from skytally.inference.detections import Detections
 from skytally.inference.runtime import Runtime
@@ -118,9 +118,9 @@ class TileSearch:
             if window == seen:
                 break
             found, seen = self._look(window, self.grid.read(window)), window
-            shared = shared_areas(found.corners, piece.corners.repeat(len(found), axis=0))
-            iou = shared / (areas(found.corners) + areas(piece.corners) - shared)
-            fit = iou * (shared > 0.4 * areas(piece.corners))
+            pieces = piece.corners.repeat(len(found), axis=0)
+            shared = shared_areas(found.corners, pieces)
+            fit = ious(found.corners, pieces, shared) * (shared > 0.4 * areas(piece.corners))
             if not fit.any():
                 return Detections()  # with more to see, the model thinks better of it
             piece = found[np.array([fit.argmax()])]

@@ -36,8 +36,9 @@ def shared_areas(first: Floats, second: Floats) -> Floats:
     return np.abs(((end - start) * mean_height).sum(axis=0) * cell)
 
 
-def ious(first: Floats, second: Floats) -> Floats:
-    shared = shared_areas(first, second)
+def ious(first: Floats, second: Floats, shared: Floats | None = None) -> Floats:
+    """Intersection over union, pair by pair. Give `shared` if those areas are known."""
+    shared = shared_areas(first, second) if shared is None else shared
     return shared / (areas(first) + areas(second) - shared).clip(1e-12)
 
 
@@ -57,8 +58,7 @@ def match_boxes(
     """The pairs that are two boxes on one object, closest first."""
     left, right = near_pairs(first, second)
     first, second = first[left], second[right]
-    shared, sizes = shared_areas(first, second), np.stack([areas(first), areas(second)])
-    iou = shared / (sizes.sum(axis=0) - shared).clip(1e-12)
+    iou, sizes = ious(first, second), np.stack([areas(first), areas(second)])
     # An upright box round a slanting boat overlaps its rotated box little, but shares its centre.
     apart = np.hypot(*(first.mean(axis=1) - second.mean(axis=1)).T)
     small, large = sizes.min(axis=0), sizes.max(axis=0)
@@ -100,7 +100,7 @@ def suppress_duplicates(corners: Floats, scores: Floats, classes: Indices) -> In
     close = sides[:, 0] * sides[:, 1] > SAME_OBJECT_IOU * np.minimum(size[better], size[worse])
     better, worse = better[close], worse[close]
     shared = shared_areas(corners[better], corners[worse])
-    same = shared > SAME_OBJECT_IOU * (size[better] + size[worse] - shared)
+    same = ious(corners[better], corners[worse], shared) > SAME_OBJECT_IOU
     piece = shared > PIECE_SHARE * np.minimum(size[better], size[worse])
     clash = same | (piece & (classes[better] == classes[worse]))
     better, worse = better[clash], worse[clash]

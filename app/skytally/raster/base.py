@@ -95,6 +95,10 @@ class Raster(ABC):
     def read_direct(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
         """As `read`, at full size or shrunk. Without `average`, pixels are skipped."""
 
+    def with_bands(self, bands: tuple[int, ...]) -> "Raster":
+        """The same imagery in other bands, to be closed by itself."""
+        raise NotImplementedError
+
     @property
     def name(self) -> str:
         return self.path.name

@@ -80,6 +80,9 @@ class Scene(Raster):
         with self._handles.borrow() as dataset:
             return read_date(dataset, self.path)
 
+    def with_bands(self, bands: tuple[int, ...]) -> "Scene":
+        return Scene(self.path, replace(self.options, bands=bands))
+
     def opener(self) -> Callable[[], Raster]:
         return partial(Scene, self.path.absolute(), self.options)
 

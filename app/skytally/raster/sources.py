@@ -34,7 +34,8 @@ def local_sources(path: Path) -> list[Path]:
             if not file.is_file() or file.resolve() in seen:
                 continue
             seen.add(file.resolve())
-            rasters += [file] * (file == raster)
+            if file == raster:
+                rasters.append(file)
             for source in _sources(file):
                 if _REMOTE.search(source):
                     raise SkytallyError(

@@ -1,6 +1,6 @@
 """The export formats, and the one safe way to write any of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from skytally.geo.georeference import Georeference
 from skytally.raster import dataset
 from skytally.raster.sources import WORLD_SUFFIXES, find_sidecar
 from skytally.vector import baseline, geojson, geoparquet, kml, layers, prj, qgis_style
-from skytally.vector.feature_table import FeatureTable
+from skytally.vector.feature_table import FeatureTable, MapFeatures, common_crs
 from skytally.vector.spreadsheet import write_csv
 
 # A scene, its sidecars, a project or a model. No export takes such a name, whatever its format.
@@ -30,7 +30,7 @@ def _do_nothing(*_: Path) -> None:
     pass
 
 
-def _no_limits(_: FeatureTable) -> list[str]:
+def _no_limits(_: MapFeatures) -> list[str]:
     return []
 
 
@@ -45,7 +45,7 @@ class Format:
     name: str
     title: str
     suffixes: tuple[str, ...]
-    write: Callable[[FeatureTable, Path, str | None, bool], None]
+    write: Callable[[MapFeatures, Path], None]
     read_provenance: Callable[[Path], Any] = qgis_style.read_provenance
     lonlat_only: bool = False
     needs_crs: bool = False
@@ -56,7 +56,7 @@ class Format:
     stale_parts: tuple[str, ...] = ()  # left from an older file, these would spoil the new one
     check: Callable[[Path], None] = _do_nothing
     prepare: Callable[[Path, Path], None] = _do_nothing
-    limits: Callable[[FeatureTable], list[str]] = _no_limits
+    limits: Callable[[MapFeatures], list[str]] = _no_limits
     # Whether this layer of the target, or its only one, outlives an export.
     keeps_layer: Callable[[Path, str | None], bool] = _keeps_no_layer
 
@@ -145,41 +145,48 @@ class Export:
     def files(self) -> list[Path]:
         return [self.path, *map(self.path.with_suffix, self.format.parts)]
 
-    def target_crs(self, georeference: Georeference) -> str | None:
-        """None for the scene's own."""
+    def target_crs(self, *georeferences: Georeference) -> str | None:
+        """None for the scenes' own."""
+        common = common_crs(georeferences)
         if not self.format.lonlat_only:
-            return self.crs
+            return self.crs or common
         if self.crs and not parse_crs(self.crs).equals(LONLAT, ignore_axis_order=True):
             raise SkytallyError(
                 f"{self.format.title} is always in WGS 84. "
                 "For another CRS use GeoPackage or shapefile."
             )
-        return LONLAT if self.crs or georeference.crs or self.format.needs_crs else None
+        return LONLAT if self.crs or georeferences[0].crs or self.format.needs_crs else None
 
-    def check(self, georeference: Georeference) -> str | None:
+    def check(self, *georeferences: Georeference) -> str | None:
         """Raise whatever can be foreseen. Returns the CRS to write in."""
         self._check_name()
-        crs = self.target_crs(georeference)
-        if self.fetch_grids and crs:
-            georeference.fetch_grids(crs)
-        if not np.isfinite(georeference.to_map(georeference.centre, crs)).all():
-            raise SkytallyError(f"The scene lies outside the part of the world that {crs} covers.")
+        crs, own = self.target_crs(*georeferences), georeferences[0].crs
+        for georeference in georeferences:
+            if self.fetch_grids and crs:
+                georeference.fetch_grids(crs)
+            if not np.isfinite(georeference.to_map(georeference.centre, crs)).all():
+                raise SkytallyError(
+                    f"The scene lies outside the part of the world that {crs} covers."
+                )
         self.format.check(self.path)
         if self.format.has_prj:
-            prj.check(self.path, crs or georeference.crs, georeference.crs, self.overwrite)
+            prj.check(self.path, crs or own, own, self.overwrite)
         for path in self.files:
             check_replaceable(path, self.overwrite)
         return crs
 
-    def write(self, features: FeatureTable) -> list[str]:
-        """Returns what the user should know about the file."""
-        crs, style = self.check(features.georeference), self.path.with_suffix(".qml")
-        remarks = self.format.limits(features) + _datum_remarks(features.georeference, crs)
-        features = _for_file(features, crs)
-        keeps_prj = prj.is_right(self.path, crs or features.georeference.crs)
+    def write(self, tables: FeatureTable | Sequence[FeatureTable]) -> list[str]:
+        """Writes the tables as one layer. Returns what the user should know about the file."""
+        tables = [tables] if isinstance(tables, FeatureTable) else tables
+        georeferences = [table.georeference for table in tables]
+        crs, style = self.check(*georeferences), self.path.with_suffix(".qml")
+        features = MapFeatures([_for_file(table, crs) for table in tables], crs, self.points)
+        datums = (remark for each in georeferences for remark in _datum_remarks(each, crs))
+        remarks = [*self.format.limits(features), *dict.fromkeys(datums)]
+        keeps_prj = prj.is_right(self.path, features.crs)
         with written_aside(self.path) as draft:
             self.format.prepare(self.path, draft)
-            self.format.write(features, draft, crs, self.points)
+            self.format.write(features, draft)
             if keeps_prj:
                 draft.with_suffix(".prj").unlink(missing_ok=True)
             if self.format.styled and qgis_style.is_edited(style):
@@ -188,8 +195,8 @@ class Export:
                     "For a new one, move it away and export again."
                 )
             elif self.format.styled:
-                qgis_style.write_style(features, draft.with_suffix(".qml"), self.points)
-        has_stale_prj = self.format.has_prj and not (keeps_prj or features.georeference.crs)
+                qgis_style.write_style(features, draft.with_suffix(".qml"))
+        has_stale_prj = self.format.has_prj and not (keeps_prj or features.crs)
         for suffix in (*self.format.stale_parts, *([".prj"] if has_stale_prj else [])):
             if stale := find_sidecar(self.path, suffix):
                 stale.unlink()
@@ -220,7 +227,7 @@ def _for_file(features: FeatureTable, crs: str | None) -> FeatureTable:
     if crs:
         operation = features.georeference.operation(crs)
         provenance["reprojection"] = {"name": operation.name, "accuracy_m": operation.accuracy_m}
-    if fingerprint := provenance.get("scene_fingerprint"):  # a comparison has two, and no way back
+    if fingerprint := features.fingerprint or provenance.get("scene_fingerprint"):
         fields[baseline.FIELD] = baseline.encode(features, fingerprint)
     return replace(features, provenance=provenance, more_fields=fields)
 

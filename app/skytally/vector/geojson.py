@@ -9,7 +9,7 @@ import shapely
 
 from skytally.vector.feature_table import (
     UNPLACED,
-    FeatureTable,
+    MapFeatures,
     crosses_antimeridian,
     cut_at_antimeridian,
 )
@@ -18,18 +18,19 @@ DECIMALS = 9  # a tenth of a millimetre
 _CHUNK = 2000  # features between chances for other threads to run
 
 
-def write_geojson(table: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+def write_geojson(table: MapFeatures, path: Path) -> None:
     header: dict[str, Any] = {"type": "FeatureCollection", "skytally": table.provenance}
-    if crs is None:
+    points = table.points
+    if table.crs is None:
         header["crs"] = {"type": "name", "properties": {"name": UNPLACED}}
-    coordinates = (table.centres(crs) if points else table.rings(crs)[:, None]).round(DECIMALS)
+    coordinates = (table.centres() if points else table.rings()[:, None]).round(DECIMALS)
     kind, names = "Point" if points else "Polygon", list(table.fields)
     with path.open("wb") as file:
         file.write(msgspec.json.encode(header)[:-1] + b',"features":[\n')
         for start in range(0, len(table), _CHUNK):
             part = coordinates[start : start + _CHUNK]
             shapes = [{"type": kind, "coordinates": each} for each in part.tolist()]
-            if crs and not points:
+            if table.crs and not points:
                 for index in np.flatnonzero(crosses_antimeridian(part[:, 0])):
                     shapes[index] = shapely.geometry.mapping(cut_at_antimeridian(part[index, 0]))
             columns = (column[start : start + _CHUNK].tolist() for column in table.fields.values())
@@ -41,7 +42,8 @@ def write_geojson(table: FeatureTable, path: Path, crs: str | None, points: bool
                 }
                 for shape, *row in zip(shapes, *columns, strict=True)
             )
-            file.write(b",\n" * bool(start) + b",\n".join(map(msgspec.json.encode, features)))
+            file.write(b",\n" if start else b"")
+            file.write(b",\n".join(map(msgspec.json.encode, features)))
         file.write(b"\n]}\n")
 
 

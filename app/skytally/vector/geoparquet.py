@@ -7,16 +7,16 @@ from typing import Any
 import shapely
 
 from skytally.geo.crs import parse_crs
-from skytally.vector.feature_table import FeatureTable
+from skytally.vector.feature_table import MapFeatures
 
 _ATTRIBUTES = b"PANDAS_ATTRS"
 
 
-def write_geoparquet(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+def write_geoparquet(features: MapFeatures, path: Path) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    shapes, named = features.shapes(crs, points), crs or features.georeference.crs
+    shapes, named = features.shapes(), features.crs
     columns = {
         name: pyarrow.array(column, "string" if column.dtype == object else None, from_pandas=True)
         for name, column in features.fields.items()

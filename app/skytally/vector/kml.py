@@ -9,7 +9,7 @@ from typing import Any
 import shapely
 
 from skytally.vector import baseline
-from skytally.vector.feature_table import FeatureTable
+from skytally.vector.feature_table import MapFeatures
 from skytally.vector.markup import xml_text
 
 _TYPES = {"i": "int", "f": "double", "O": "string"}
@@ -36,7 +36,7 @@ def _geometry(shape: shapely.Geometry) -> str:
     return f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
 
 
-def write_kml(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+def write_kml(features: MapFeatures, path: Path) -> None:
     styles = {name: index for index, name in enumerate(features.colours)}
     schema = "".join(
         f'<SimpleField name="{name}" type="{_TYPES[column.dtype.kind]}"/>'
@@ -56,7 +56,7 @@ def write_kml(features: FeatureTable, path: Path, crs: str | None, points: bool)
             f'<Schema name="objects" id="objects">{schema}</Schema><Folder><name>objects</name>\n'
         )
         columns = (column.tolist() for column in features.fields.values())
-        for shape, *values in zip(features.shapes(crs, points), *columns, strict=True):
+        for shape, *values in zip(features.shapes(), *columns, strict=True):
             # `value == value` leaves out NaN.
             row = {
                 n: value

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from skytally.errors import SkytallyError
-from skytally.vector.feature_table import UNPLACED, FeatureTable
-from skytally.vector.vector_files import opened_offline
+from skytally.vector.feature_table import UNPLACED, MapFeatures
+from skytally.vector.vector_files import opened_offline, under_plain_name
 
 SHAPEFILE_TEXT_BYTES = 254
 _LAYER = "objects"
@@ -20,50 +20,42 @@ _SUFFIXES = {"ESRI Shapefile": ".shp", "GPKG": ".gpkg", "FlatGeobuf": ".fgb"}
 TEXT_FIELDS = ("class", "status", "model", "note")
 
 
-def _write(
-    features: FeatureTable, path: Path, crs: str | None, points: bool, **options: Any
-) -> None:
+def _write(features: MapFeatures, path: Path, **options: Any) -> None:
     import pyogrio
 
-    frame = features.to_frame(crs, points)
+    frame = features.to_frame()
     if frame.crs is None and options["driver"] != "ESRI Shapefile":
         frame = frame.set_crs(UNPLACED)
-    split = not points and (frame.geom_type == "MultiPolygon").any()
-    kind = "Point" if points else "MultiPolygon" if split else "Polygon"
+    split = not features.points and (frame.geom_type == "MultiPolygon").any()
+    kind = "Point" if features.points else "MultiPolygon" if split else "Polygon"
     try:
         # `shapefile_limits` words GDAL's warnings for the user.
-        with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-            # Under a plain name: pyogrio takes a "!" in a path for an archive, and GDAL chooses
-            # some things by the extension.
-            plain = Path(folder) / f"objects{_SUFFIXES[options['driver']]}"
-            if path.exists():
-                shutil.move(path, plain)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            under_plain_name(path, _SUFFIXES[options["driver"]]) as plain,
+        ):
             pyogrio.write_dataframe(
                 frame, plain, geometry_type=kind, promote_to_multi=split, use_arrow=True, **options
             )
-            for part in Path(folder).iterdir():
+            for part in plain.parent.iterdir():
                 shutil.move(part, path if part == plain else path.with_suffix(part.suffix))
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise SkytallyError(f"Cannot write {path.name}: {str(error).splitlines()[0]}.") from error
 
 
-def write_shapefile(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
-    _write(features, path, crs, points, driver="ESRI Shapefile", encoding="UTF-8")
+def write_shapefile(features: MapFeatures, path: Path) -> None:
+    _write(features, path, driver="ESRI Shapefile", encoding="UTF-8")
 
 
-def write_zipped_shapefile(
-    features: FeatureTable, path: Path, crs: str | None, points: bool
-) -> None:
+def write_zipped_shapefile(features: MapFeatures, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        write_shapefile(
-            features, Path(folder) / f"{path.stem.removesuffix('.shp')}.shp", crs, points
-        )
+        write_shapefile(features, Path(folder) / f"{path.stem.removesuffix('.shp')}.shp")
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for part in sorted(Path(folder).iterdir()):
                 archive.write(part, part.name)
 
 
-def shapefile_limits(features: FeatureTable) -> list[str]:
+def shapefile_limits(features: MapFeatures) -> list[str]:
     messages = []
     for name in TEXT_FIELDS:
         values = features.fields[name]
@@ -77,7 +69,7 @@ def shapefile_limits(features: FeatureTable) -> list[str]:
     return messages
 
 
-def _metadata(features: FeatureTable) -> dict[str, str]:
+def _metadata(features: MapFeatures) -> dict[str, str]:
     return {"skytally": json.dumps(features.provenance, ensure_ascii=False)}
 
 
@@ -105,13 +97,11 @@ def check_not_in_use(geopackage: Path) -> None:
         raise SkytallyError(f"{geopackage} is open in another program. Close it there first.")
 
 
-def write_geopackage(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
+def write_geopackage(features: MapFeatures, path: Path) -> None:
     options = {"VERSION": "1.2"}  # older GIS programs warn of anything newer
     _write(
         features,
         path,
-        crs,
-        points,
         driver="GPKG",
         layer=_LAYER,
         layer_metadata=_metadata(features),
@@ -119,8 +109,8 @@ def write_geopackage(features: FeatureTable, path: Path, crs: str | None, points
     )
 
 
-def write_flatgeobuf(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
-    _write(features, path, crs, points, driver="FlatGeobuf", layer_metadata=_metadata(features))
+def write_flatgeobuf(features: MapFeatures, path: Path) -> None:
+    _write(features, path, driver="FlatGeobuf", layer_metadata=_metadata(features))
 
 
 def read_provenance(path: Path) -> Any:

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from skytally.vector.feature_table import FeatureTable
+from skytally.vector.feature_table import MapFeatures
 from skytally.vector.markup import xml_text
 
 
@@ -38,13 +38,13 @@ def is_edited(path: Path) -> bool:
     return text != _signed(text.rpartition(b"<!--")[0])
 
 
-def write_style(features: FeatureTable, path: Path, points: bool) -> None:
+def write_style(features: MapFeatures, path: Path) -> None:
     categories = "".join(
         f'<category symbol="{index}" value="{name}" label="{name}" render="true"/>\n'
         for index, name in enumerate(map(xml_text, features.colours))
     )
     symbols = "".join(
-        _symbol(i, colour, points) for i, colour in enumerate(features.colours.values())
+        _symbol(i, colour, features.points) for i, colour in enumerate(features.colours.values())
     )
     # A shapefile has no other room for how it was made.
     provenance = xml_text(json.dumps(features.provenance))

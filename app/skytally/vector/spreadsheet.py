@@ -10,7 +10,7 @@ import shapely
 
 from skytally.geo.crs import esri_wkt, parse_crs
 from skytally.vector.csv_files import FORMULA_STARTS
-from skytally.vector.feature_table import FeatureTable
+from skytally.vector.feature_table import MapFeatures
 
 
 def _cell(value: object) -> object:
@@ -38,13 +38,13 @@ def _column_type(kinds: set[type]) -> str:
     return "Integer" if all(issubclass(kind, Integral) for kind in kinds) else "Real"
 
 
-def write_csv(features: FeatureTable, path: Path, crs: str | None, points: bool) -> None:
-    named = crs or features.georeference.crs
+def write_csv(features: MapFeatures, path: Path) -> None:
+    named = features.crs
     authority = parse_crs(named).to_authority() if named else None
     label = ":".join(authority) if authority else parse_crs(named).to_wkt() if named else ""
-    decimals = 9 if features.is_geographic(crs) else 3
-    x, y = features.centres(crs).round(decimals).T.tolist()
-    shapes = shapely.to_wkt(features.shapes(crs, points), rounding_precision=decimals)
+    decimals = 9 if features.is_geographic else 3
+    x, y = features.centres().round(decimals).T.tolist()
+    shapes = shapely.to_wkt(features.shapes(), rounding_precision=decimals)
     columns = [column.tolist() for column in features.fields.values()]
     rows = zip(*columns, x, y, [label] * len(features), shapes, strict=True)
     write_table(path, [*features.fields, "x", "y", "crs", "WKT"], rows)

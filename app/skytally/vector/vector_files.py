@@ -8,7 +8,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,7 @@ SUFFIXES = (
 )
 KML_SUFFIXES = (".kml", ".kmz")
 _KML_FIELDS = ("id", "name", "description", "altitudemode", "icon", "snippet")
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 MAX_FEATURES = 5_000_000
 MAX_TEXT_BYTES = 2 * 2**30
 
@@ -56,9 +57,25 @@ def _offline() -> Iterator[None]:
 
 
 @contextmanager
+def under_plain_name(path: Path, suffix: str) -> Iterator[Path]:
+    """A temporary copy of the file and its parts, as far as they exist.
+
+    pyogrio takes a "!" in a path for an archive, and GDAL chooses some things by the extension.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder) / f"objects{suffix}"
+        for part in path.parent.glob(f"{glob.escape(path.stem)}*"):
+            if part == path:
+                shutil.copyfile(part, plain)
+            elif part.stem == path.stem and part.suffix.lower() in _SHAPEFILE_PARTS:
+                shutil.copyfile(part, plain.with_suffix(part.suffix))
+        yield plain
+
+
+@contextmanager
 def opened_offline(path: Path) -> Iterator[str]:
-    """The name to give pyogrio, which takes a "!" for an archive and looks only at a zip's top."""
-    with _offline(), tempfile.TemporaryDirectory() as folder:
+    """The name to give pyogrio, which looks only at a zip's top."""
+    with _offline(), ExitStack() as stack:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
                 inner = {
@@ -69,10 +86,7 @@ def opened_offline(path: Path) -> Iterator[str]:
         else:
             inner = set()
         if "!" in str(path.absolute()):
-            for part in path.parent.glob(f"{glob.escape(path.stem)}.*"):
-                if part == path or part.suffix.lower() in (".shx", ".dbf", ".prj", ".cpg"):
-                    shutil.copyfile(part, Path(folder) / f"layer{part.suffix}")
-            path = Path(folder) / f"layer{path.suffix}"
+            path = stack.enter_context(under_plain_name(path, path.suffix))
         # A string, since on Windows a Path would turn the prefix's slashes round.
         name = str(path.absolute())
         yield f"/vsizip/{{{name}}}/{inner.pop()}".rstrip("/") if len(inner) == 1 else name
@@ -100,6 +114,8 @@ def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
         frame = read_csv(path)
         _check_count(path, len(frame))
         return frame
+    if path.suffix.lower() in (".geojson", ".json"):
+        return _read_geojson(path, fields)
     with opened_offline(path) as source:
         layers = [name for name, shape in pyogrio.list_layers(source) if shape]
         if path.suffix.lower() in KML_SUFFIXES and layers and layer in (None, *layers):
@@ -121,12 +137,20 @@ def _read(path: Path, layer: str | None, fields: bool) -> "GeoDataFrame":
                     f"The text in {path} is not UTF-8, and no .cpg file names a known encoding. "
                     "Write only the code page in one, such as 1252, or save the layer as UTF-8."
                 )
-    if path.suffix.lower() in (".geojson", ".json"):
-        # GDAL passes over a malformed feature without a word.
-        text = path.read_text(encoding="utf-8-sig")
-        dropped = json.loads(text, object_hook=_feature_count, strict=False) - len(frame)
-        if dropped > 0:
-            raise SkytallyError(f"{dropped} feature(s) of {path} are not valid GeoJSON.")
+    return frame
+
+
+def _read_geojson(path: Path, fields: bool) -> "GeoDataFrame":
+    """It has one layer, so GDAL need not read the file through to list its layers."""
+    text = path.read_text(encoding="utf-8-sig")
+    listed = json.loads(text, object_hook=_feature_count, strict=False)
+    if not isinstance(listed, int):
+        raise ValueError("it is not a GeoJSON object")
+    _check_count(path, listed)
+    with opened_offline(path) as source:
+        frame = _read_layer(source, 0, columns=None if fields else [])
+    if listed > len(frame):  # GDAL passes over a malformed feature without a word
+        raise SkytallyError(f"{listed - len(frame)} feature(s) of {path} are not valid GeoJSON.")
     return frame
 
 
