@@ -100,8 +100,6 @@ def test_tiles_may_differ_in_crs_pixel_size_bit_depth_and_bands(tmp_path):
     save(paths[4], pixels[[2, 1, 0, 0]], transform=grid, tags="blue green red undefined")
     with Mosaic(members(paths), WHOLE) as mosaic:
         found, runs = search_parts(mosaic)
-        centres = np.array([[300.0, 300], [100, 300], [-50, 10]])
-        assert mosaic.member_at(centres).tolist() == [4, 3, 0]
         assert mosaic.read(mosaic.extent, 300, 300).valid is None
     assert_found_once(found, 0.85)
     assert len(runs) > 2

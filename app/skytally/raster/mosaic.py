@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from skytally._util.words import plural
 from skytally.geo import masks, regions
-from skytally.geo.boxes import Floats, Indices
 from skytally.geo.frames import PixelMap, common_frame
 from skytally.geo.georeference import Georeference
 from skytally.geo.tiling import enclosing
@@ -92,6 +91,9 @@ class Mosaic(Raster):
     def read_direct(self, bounds: Bounds, width: int, height: int, average: bool = True) -> Patch:
         return self._compose(bounds, width, height, partial(Layer.read_direct, average=average))
 
+    def unread(self, ground: shapely.Geometry) -> shapely.Geometry:
+        return regions.union([layer.unread(ground) for layer in self._layers])
+
     def parts(self) -> list[Raster]:
         return [Part(self, index) for index in range(len(self._kinds))]
 
@@ -99,17 +101,6 @@ class Mosaic(Raster):
         pairs = zip(self.members, self._sources, strict=True)
         members = [replace(m, path=str(s.path.absolute()), profile=s.profile) for m, s in pairs]
         return partial(Mosaic, members, self.georeference, self.strict)
-
-    def member_at(self, points: Floats) -> Indices:
-        """For each of (N, 2) points, the member on top there, or else the nearest."""
-        turns = {source: turn for turn, source in enumerate(self._sources)}
-        order = np.array([turns[source] for layer in self._layers for source in layer.sources])
-        tree = shapely.STRtree([outline for layer in self._layers for outline in layer.outlines])
-        places, top = shapely.points(points), np.full(len(points), len(order))
-        np.minimum.at(top, *tree.query(places, "intersects"))
-        outside = top == len(order)
-        top[outside] = tree.nearest(places[outside])
-        return order[top]
 
     def with_bands(self, bands: tuple[int, ...]) -> "Mosaic":
         """The same with other bands, in the members that have them."""

@@ -22,7 +22,7 @@ from skytally.raster.dates import read_date
 from skytally.raster.georeferencing import read_georeference
 from skytally.raster.jpeg_tiles import JpegTiles
 from skytally.raster.stretch import Bytes
-from skytally.raster.validity import find_validity
+from skytally.raster.validity import Validity, find_validity
 
 WIDEST_VEHICLE_M = 3.5
 
@@ -61,8 +61,7 @@ class Scene(Raster):
             is_jpeg = self.bands.indexes == (1, 2, 3) and JpegTiles.suits(dataset)
             self._jpeg = JpegTiles(dataset) if is_jpeg else None
             self._zeroed = ZeroedBlocks(dataset)
-            probes = [window_of(probe) for probe in self._probes(3)]
-            self._validity = find_validity(dataset, self.bands.indexes, probes)
+        self._validity: Validity | None = None  # it reads pixels, which listing scenes need not
 
     def close(self) -> None:
         self._handles.close()
@@ -100,6 +99,9 @@ class Scene(Raster):
                 values = dataset.read(bands, window=window, out_shape=shape, resampling=method)
             if average and not (self.has_overviews and whole.width > 1.5 * width):
                 self._zeroed.check(dataset, whole.clipped(self.extent), bands)
+            if self._validity is None:
+                probes = [window_of(probe) for probe in self._probes(3)]
+                self._validity = find_validity(dataset, bands, probes)
             valid = self._validity.valid(dataset, window, values, car)
         if self._palette is not None:
             values = self._palette.take(values[0], axis=1, mode="clip")

@@ -13,6 +13,7 @@ from skytally.geo.boxes import Flags, Floats
 from skytally.raster.stretch import Values
 
 _PROBE = 64
+_SMALL = 512  # pixels a side, up to which one read of all is quicker than eight of a few
 _ABSURD = 1e30  # the usual float fill, which is often tagged with too few digits to compare
 # Imagery hits these values too: a black car, or a white roof. So only patches wider than this many
 # cars are fill.
@@ -104,12 +105,16 @@ def _true_alpha(dataset: DatasetReader, bands: tuple[int, ...], probes: list[Win
 def _collars(dataset: DatasetReader, bands: tuple[int, ...]) -> set[float]:
     """The usual fill values that cover a corner, or the middle of an edge."""
     width, height = (max(1, min(_PROBE, side // 32)) for side in (dataset.width, dataset.height))
-    patches = (
-        dataset.read(bands, window=Window(left, top, width, height))
+    windows = [
+        Window(left, top, width, height)
         for row, top in enumerate(np.linspace(0, dataset.height - height, 3, dtype=int))
         for column, left in enumerate(np.linspace(0, dataset.width - width, 3, dtype=int))
         if (row, column) != (1, 1)
-    )
-    return {
-        float(p.max()) for p in patches if p.min() == p.max() and float(p.max()) in _USUAL_FILLS
-    }
+    ]
+    if max(dataset.shape) <= _SMALL:
+        whole = dataset.read(bands)
+        patches = [whole[:, *window.toslices()] for window in windows]
+    else:
+        patches = [dataset.read(bands, window=window) for window in windows]
+    corners = ((float(patch[0, 0, 0]), patch) for patch in patches)
+    return {value for value, patch in corners if value in _USUAL_FILLS and (patch == value).all()}

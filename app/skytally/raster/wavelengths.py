@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from rasterio.io import DatasetReader
@@ -51,16 +52,18 @@ def tagged_wavelengths(dataset: DatasetReader) -> Wavelengths:
 
 def _from_names(names: Iterable[str]) -> Wavelengths:
     words = [" ".join(re.findall(r"[a-z]+|\d+", name.lower())) for name in names]
-    found = [
-        next((nm for name, nm in _NAMES.items() if re.search(rf"\b({name})\b", text)), None)
-        for text in words
-    ]
+    found = list(map(_from_name, words))
     codes = [re.fullmatch(r"(?:sr )?b (\d+)(?: a)?", text) for text in words]
     numbers = [int(code[1]) for code in codes if code]
     # B1, B2, B3 and so on in order are only the bands' numbers.
     if len(numbers) < len(words) or numbers == list(range(1, len(words) + 1)):
         return found
     return list(map((_AIRBUS if 0 in numbers else _SENTINEL).get, numbers))
+
+
+@lru_cache(maxsize=256)
+def _from_name(words: str) -> float | None:
+    return next((nm for name, nm in _NAMES.items() if re.search(rf"\b({name})\b", words)), None)
 
 
 def _described(dataset: DatasetReader) -> Wavelengths:
