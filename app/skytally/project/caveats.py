@@ -1,20 +1,36 @@
 """Reasons why a count may fall short, in words."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import shapely
 
-from skytally._util.words import listing
+from skytally._util.words import listing, plural
 from skytally.geo.regions import polygons
-from skytally.geo.tiling import Rect
 from skytally.project.coverage import Coverage
 from skytally.project.records import Run
 
 _NOTICEABLE = 0.001
+_MOST_NOTES = 20
+
+
+def gather_caveats(by_survey: dict[str, list[str]]) -> list[str]:
+    """Each caveat once, after the names of the surveys that it holds for, unless it is of all."""
+    names = defaultdict(list)
+    for name, notes in by_survey.items():
+        for note in notes:
+            names[note].append(name)
+    notes = [
+        note if len(own) == len(by_survey) else f"{listing(own, 4)}: {note}"
+        for note, own in names.items()
+    ]
+    if more := len(notes[_MOST_NOTES:]):
+        return [*notes[:_MOST_NOTES], f"And {plural(more, 'more caveat')} of these kinds."]
+    return notes
 
 
 def list_caveats(
-    coverage: Coverage, runs: Sequence[Run], classes: Sequence[str], extent: Rect
+    coverage: Coverage, runs: Sequence[Run], classes: Sequence[str]
 ) -> list[str]:
     latest = {name: run for run in runs for name in run.thresholds}
     notes = [
@@ -28,15 +44,15 @@ def list_caveats(
             which = "last run" if run is runs[-1] else f"run of {run.model}"
             notes.append(f"The {which} stopped after {share:.0%} of its area.")
     if runs:
-        notes += _hidden(coverage, extent) + _uneven(coverage, classes)
+        notes += _hidden(coverage) + _uneven(coverage, classes)
     return list(dict.fromkeys(notes))
 
 
-def _hidden(coverage: Coverage, extent: Rect) -> list[str]:
+def _hidden(coverage: Coverage) -> list[str]:
     searched = coverage.searched
     # Nodata that reaches the edge is the collar that most scenes have, and surprises nobody.
     parts = polygons(coverage.nodata)
-    gaps = parts[shapely.within(parts, shapely.box(*extent.grown(-1)))]
+    gaps = parts[shapely.within(parts, coverage.footprint.buffer(-1, join_style="mitre"))]
     areas = {
         "is obscured": (coverage.obscured & searched).area,
         "is a gap in the imagery": shapely.area(gaps).sum(),

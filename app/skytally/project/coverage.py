@@ -1,17 +1,16 @@
 """Where each class has been looked for, and where the imagery shows nothing.
 
-Everything that states a count reads this. Geometries are in scene pixels.
+Everything that states a count reads this. Geometries are in one survey's pixels.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 import shapely
 
 from skytally.geo.regions import union, without_slivers
-from skytally.geo.tiling import Rect
-from skytally.project.records import NOWHERE, Check, Run
+from skytally.project.records import NOWHERE, Check, Marks, Run
 
 
 class Coverage:
@@ -23,9 +22,9 @@ class Coverage:
     """
 
     def __init__(
-        self, extent: Rect, runs: Sequence[Run], checks: Iterable[Check], marks: Mapping[str, str]
+        self, footprint: shapely.Geometry, runs: Sequence[Run], checks: Iterable[Check], marks: Marks
     ) -> None:
-        self._extent, self._runs, self._marks = extent, list(runs), dict(marks)
+        self.footprint, self._runs, self._marks = footprint, list(runs), marks
         # Classes that were always searched for together share one geometry.
         self._outlines: dict[frozenset[str], list[str]] = defaultdict(list)
         for run in runs:
@@ -55,10 +54,10 @@ class Coverage:
         return {name for group, ground in self.by_class(names) if ground for name in group}
 
     def unsurveyed(self, *names: str) -> shapely.Geometry:
-        """The rest of the scene. It is empty before the first run, when that goes unsaid."""
+        """The rest of the footprint. It is empty before the first run, when that goes unsaid."""
         if not self._runs:
             return shapely.Polygon()
-        return without_slivers(shapely.box(*self._extent) - self.surveyed(*names))
+        return without_slivers(self.footprint - self.surveyed(*names))
 
     @cached_property
     def searched(self) -> shapely.Geometry:
@@ -73,9 +72,9 @@ class Coverage:
     @cached_property
     def obscured(self) -> shapely.Geometry:
         """What looked like cloud or fill to a run, as the analyst has corrected it."""
-        marked, cleared = (self._marks.get(key, NOWHERE) for key in ("marked", "cleared"))
-        found = without_slivers(self._seen[1] - shapely.from_wkt(cleared))
-        return union([found, shapely.from_wkt(marked)])
+        marked, cleared = shapely.from_wkt([self._marks.marked, self._marks.cleared])
+        found = without_slivers(self._seen[1] - cleared)
+        return union([found, marked])
 
     @cached_property
     def modelled(self) -> set[str]:

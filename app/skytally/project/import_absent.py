@@ -8,7 +8,7 @@ from skytally.geo.boxes import Flags, Indices, to_boxes
 from skytally.project.import_diff import Diff, current_baselines
 from skytally.project.importing import Boxes
 from skytally.project.objects import Status
-from skytally.project.reading import Reading
+from skytally.project.survey import Survey
 from skytally.vector.baseline import checksums
 
 ANSWERS = ("reject", "keep", "inside")
@@ -30,24 +30,22 @@ class AbsentBoxes(SkytallyError):
 
 
 def deleted_ids(
-    project: Reading, boxes: Boxes, diff: Diff, replaced: Indices, answer: str | None
+    survey: Survey, boxes: Boxes, diff: Diff, replaced: Indices, answer: str | None
 ) -> Indices:
     """The objects to reject. `replaced` are those that a new box of the file stands in for."""
-    if answer not in (None, *ANSWERS):
-        raise SkytallyError(f"absent is one of {', '.join(ANSWERS)}, not {answer!r}.")
     present = diff.ids[diff.ids > 0]
     # In another project's export, a few ids agree by chance.
     if answer == "keep" or 2 * len(present) <= np.count_nonzero(diff.baselines["id"]):
         return present[:0]
     if diff.baselines["version"][diff.ids > 0].any():
-        exported, unknown = _by_checksums(project, diff)
+        exported, unknown = _by_checksums(survey, diff)
     else:
-        exported, unknown = _by_runs(project, boxes, diff)
+        exported, unknown = _by_runs(survey, boxes, diff)
     exported, unknown = (np.setdiff1d(ids, [*present, *replaced]) for ids in (exported, unknown))
 
-    counted = project.counted()
+    counted = survey.counted()
     shown = exported[counted[exported]]
-    unlike, beyond = _outside(project, present, shown)
+    unlike, beyond = _outside(survey, present, shown)
     is_subset = (
         unlike.any()
         or beyond.sum() > min(_OUTSIDE_BY_CHANCE, len(shown) / 2)
@@ -59,7 +57,7 @@ def deleted_ids(
     return np.union1d(exported, unknown) if answer == "reject" else inside
 
 
-def _by_checksums(project: Reading, diff: Diff) -> tuple[Indices, Indices]:
+def _by_checksums(survey: Survey, diff: Diff) -> tuple[Indices, Indices]:
     """The absent ids that were exported just as they are now, and those of which it is unknown."""
     rows = diff.baselines[diff.baselines["version"] > 0]
     exports, sizes = np.unique(rows["sum_of_all"], return_counts=True)
@@ -69,15 +67,15 @@ def _by_checksums(project: Reading, diff: Diff) -> tuple[Indices, Indices]:
     sum_after = np.append(np.uint32(0), rows["sum_before"] + checksums(rows))
     missing = np.append(rows["sum_before"], rows["sum_of_all"][0]) - sum_after
 
-    objects, counted = project.ledger.objects, project.counted()
-    ids = np.setdiff1d(np.flatnonzero(objects.states != Status.GONE), rows["id"])
+    objects, counted = survey.project.columns, survey.counted()
+    ids = np.setdiff1d(survey.ids, rows["id"])
     gaps = np.searchsorted(rows["id"], ids)
     order = np.lexsort((-objects.ranks[ids], ~counted[ids], gaps))
     order = order[(missing[gaps[order]] != 0) & (ids[order] <= rows["last_id"][0])]
     ids, gaps = ids[order], gaps[order]
 
     # Thresholds may have moved since, so a gap is explained by its best few, or else by any one.
-    each = checksums(current_baselines(project, ids))
+    each = checksums(current_baselines(survey, ids))
     running = each.cumsum(dtype=np.uint32)
     running -= (running - each)[np.searchsorted(gaps, gaps)]
     ends, complete = np.full(len(missing), -1), np.flatnonzero(running == missing[gaps])
@@ -86,12 +84,12 @@ def _by_checksums(project: Reading, diff: Diff) -> tuple[Indices, Indices]:
     return ids[exported], ids[counted[ids] & ~np.isin(gaps, gaps[exported])]
 
 
-def _by_runs(project: Reading, boxes: Boxes, diff: Diff) -> tuple[Indices, Indices]:
+def _by_runs(survey: Survey, boxes: Boxes, diff: Diff) -> tuple[Indices, Indices]:
     """As `_by_checksums`, without baselines: a run's better boxes went with its worse ones."""
-    objects, ids = project.ledger.objects, np.flatnonzero(project.counted())
+    objects, ids = survey.project.columns, np.flatnonzero(survey.counted())
     rows = objects.rows[diff.ids]
     rows = rows[(rows["score"] == boxes.scores) & (rows["status"] == Status.DETECTED)]
-    lowest = np.full(len(project.class_table), np.inf)
+    lowest = np.full(len(survey.project.class_table), np.inf)
     np.minimum.at(lowest, rows["class"], rows["score"])
     exported = (objects.states[ids] == Status.DETECTED) & np.isin(
         objects.rows["run"][ids], rows["run"]
@@ -100,14 +98,14 @@ def _by_runs(project: Reading, boxes: Boxes, diff: Diff) -> tuple[Indices, Indic
     return ids[exported], ids[~exported]
 
 
-def _outside(project: Reading, present: Indices, absent: Indices) -> tuple[Flags, Flags]:
+def _outside(survey: Survey, present: Indices, absent: Indices) -> tuple[Flags, Flags]:
     """Those unlike all present in class, status or model, and those beyond their ranges."""
-    objects = project.ledger.objects
+    objects = survey.project.columns
     unlike = np.zeros(len(absent), bool)
     for column in (objects.classes, objects.states):
         unlike |= ~np.isin(column[absent], column[present])
-    models = set(project.models(present))
-    unlike |= np.array([model not in models for model in project.models(absent)], bool)
+    models = set(survey.project.models(present))
+    unlike |= np.array([model not in models for model in survey.project.models(absent)], bool)
 
     kept, lost = (
         np.column_stack([to_boxes(rows["corners"])[:, :4], rows["score"]])

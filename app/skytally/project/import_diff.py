@@ -7,10 +7,11 @@ import shapely
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Floats, Indices, areas, to_boxes
+from skytally.geo.frames import PixelMap
 from skytally.geo.overlap import SAME_OBJECT_IOU, ious
 from skytally.project.importing import Boxes
 from skytally.project.objects import STATUS_NAMES, Status
-from skytally.project.reading import Reading
+from skytally.project.survey import Survey
 from skytally.vector import baseline
 from skytally.vector.baseline import STATUSES, Baselines, text_checksums
 from skytally.vector.layers import SHAPEFILE_TEXT_BYTES
@@ -37,30 +38,27 @@ class Diff:
     shift: Floats  # in pixels, that all the boxes had and that was taken out
 
 
-def current_baselines(project: Reading, ids: Indices) -> Baselines:
+def current_baselines(survey: Survey, ids: Indices) -> Baselines:
     """What an export would say of these objects now."""
-    objects, names = project.ledger.objects, project.class_table
+    objects, names = survey.project.columns, survey.project.class_table
     return baseline.describe(
         ids,
         objects.rows["corners"][ids],
         [names[number] for number in objects.classes[ids]],
         STATUS_NAMES[objects.states[ids].clip(Status.DETECTED)],
-        map(project.note, ids.tolist()),
+        map(survey.project.note, ids.tolist()),
     )
 
 
-def diff(project: Reading, boxes: Boxes) -> Diff:
-    base = boxes.baselines.copy()
-    base[
-        base["scene"] != baseline.scene_checksum(project.scene.fingerprint, project.georeference)
-    ] = 0
+def diff(survey: Survey, boxes: Boxes) -> Diff:
+    base = _own_baselines(survey, boxes.baselines)
     numbers = {name: number for number, name in enumerate(STATUSES)}
     statuses = np.array([numbers.get(name, NO_STATUS) for name in boxes.statuses], np.intp)
     notes = boxes.notes or [""] * len(statuses)
 
-    ids = _link(project, boxes, base)
+    ids = _link(survey, boxes, base)
     inferred = np.flatnonzero((ids > 0) & (base["id"] == 0))
-    base[inferred] = _infer_baselines(project, boxes, inferred, ids[inferred], statuses[inferred])
+    base[inferred] = _infer_baselines(survey, boxes, inferred, ids[inferred], statuses[inferred])
     shift = _datum_shift(boxes, base)
     corners = _boxes_for_points(boxes, base) - shift
     moved = _distances(boxes, base, shift)
@@ -87,8 +85,8 @@ def diff(project: Reading, boxes: Boxes) -> Diff:
                 f"Choose from: {', '.join(STATUSES)}."
             )
         statuses[index] = base["status"][index]
-    classes = _respelled(boxes.classes, project.class_table)
-    notes = [_uncut(note, project.note(i)) for note, i in zip(notes, ids.tolist(), strict=True)]
+    classes = _respelled(boxes.classes, survey.project.class_table)
+    notes = [_uncut(note, survey.project.note(i)) for note, i in zip(notes, ids.tolist(), strict=True)]
     return Diff(
         ids,
         base,
@@ -105,9 +103,21 @@ def diff(project: Reading, boxes: Boxes) -> Diff:
     )
 
 
-def _link(project: Reading, boxes: Boxes, base: Baselines) -> Indices:
+def _own_baselines(survey: Survey, baselines: Baselines) -> Baselines:
+    """In today's pixels, and zeros for those of anything else."""
+    base = np.zeros_like(baselines)
+    for grid in survey.grids:
+        own = baselines["scene"] == baseline.scene_checksum(grid.fingerprint, grid.georeference)
+        base[own] = baselines[own]
+        if own.any() and grid.georeference != survey.georeference:
+            moved = PixelMap(grid.georeference, survey.georeference)
+            base["corners"][own] = moved(base["corners"][own].astype(float))
+    return base
+
+
+def _link(survey: Survey, boxes: Boxes, base: Baselines) -> Indices:
     """An id alone proves nothing, as every project counts from 1: the box must agree too."""
-    objects, exported = project.ledger.objects, base["id"] > 0
+    objects, exported = survey.project.columns, base["id"] > 0
     claimed = np.where(exported, base["id"], boxes.ids)
     ids = np.where((claimed >= 1) & (claimed < len(objects)), claimed, 0).astype(np.intp)
     rows, corners = (
@@ -130,19 +140,19 @@ def _link(project: Reading, boxes: Boxes, base: Baselines) -> Indices:
     adjusted |= same_score & (base["status"] >= EDITED)  # or there, in a copy of it
     has_status = np.isin(boxes.statuses, STATUSES)
     agrees = np.where(exported, in_place | adjusted, same_score | (in_place & has_status))
-    return ids * (agrees & (areas(rows["corners"]) > 0))
+    return ids * (agrees & (rows["survey"] == survey.number))
 
 
 def _infer_baselines(
-    project: Reading, boxes: Boxes, indices: Indices, ids: Indices, statuses: Indices
+    survey: Survey, boxes: Boxes, indices: Indices, ids: Indices, statuses: Indices
 ) -> Baselines:
     """For an export that lacks the field. One whose status lags the project's is the older."""
-    base, rows = current_baselines(project, ids), project.ledger.objects.rows[ids]
+    base, rows = current_baselines(survey, ids), survey.project.columns.rows[ids]
     is_older = (statuses != NO_STATUS) & (statuses < base["status"])
     base["status"][is_older] = statuses[is_older]
     unedited = is_older & (statuses < EDITED) & (rows["status"] == Status.EDITED)
     base["corners"][unedited] = rows["origin"][unedited]
-    base["class"][unedited] = text_checksums(project.class_table)[rows["origin_class"][unedited]]
+    base["class"][unedited] = text_checksums(survey.project.class_table)[rows["origin_class"][unedited]]
     # A later run has drawn these afresh, so a small difference is no edit.
     is_rerun = (rows["score"] != boxes.scores[indices]) & ~np.isnan(boxes.scores[indices])
     redrawn = is_rerun & ~np.isin(statuses, (EDITED, ADDED)) & ~boxes.is_point[indices]

@@ -1,6 +1,6 @@
 """A file's boxes as one change to a project: a three-way merge, for an export that came back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from skytally.project.import_diff import (
     diff,
 )
 from skytally.project.importing import Boxes
-from skytally.project.ledger import Change
+from skytally.project.classes import Classes
+from skytally.project.state import Change
 from skytally.project.objects import ROW, Objects, Rows, Status
-from skytally.project.reading import Reading
+from skytally.project.survey import Survey
 from skytally.project.records import RecordChanges, Run
 from skytally.vector.baseline import text_checksums
 from skytally.vector.vector_files import MAX_FEATURES
@@ -30,53 +31,77 @@ _STATUSES = np.array(
 )
 
 
-@dataclass(frozen=True)
-class Import:
-    name: str
-    change: Change
-    added: Indices
-    counts: dict[str, int]  # by what became of them
-
-    def summary(self, counted: Flags) -> str:
-        """`counted` is the project's, after the change."""
-        hidden = {"are rejected or under a threshold": int((~counted[self.added]).sum())}
-        details = "".join(f" {n:,} {text}." for text, n in (hidden | self.counts).items() if n)
-        return f"Imported {len(self.added):,} boxes from {self.name}.{details}"
+DELETED = "were deleted from the file, and are now rejected"
+SKIPPED = "were skipped, being no polygon or off the scene"
 
 
-def plan_import(project: Reading, boxes: Boxes, absent: str | None = None) -> Import:
-    """Raises `AbsentBoxes` if it needs `absent` and has none."""
-    ledger, edits = project.ledger, diff(project, boxes)
-    numbers, records = ledger.class_numbers(edits.classes)
-    rows, ids, is_known = _to_rows(boxes, edits, numbers), edits.ids.copy(), edits.ids > 0
+@dataclass
+class Numbering:
+    """Hands out ids, runs and classes, so that the surveys of one import do not clash."""
 
-    before = ledger.objects.get(ids)
-    merged, takes_note = _merge(project, before, rows, edits)
+    classes: Classes
+    next_id: int
+    next_run: int
+    keeps_ids: bool = False  # an empty project takes the file's own
+    names: dict[str, None] = field(default_factory=dict)
+    records: RecordChanges = field(default_factory=dict)
+
+    def ids(self, count: int) -> Indices:
+        self.next_id += count
+        return np.arange(self.next_id - count, self.next_id)
+
+    def run(self, model: str) -> int:
+        self.records["runs", self.next_run] = Run(model)
+        self.next_run += 1
+        return self.next_run - 1
+
+    def class_numbers(self, names: list[str]) -> Indices:
+        known = len(self.names)
+        numbers, records = self.classes.numbers([*self.names, *names])
+        self.names |= dict.fromkeys(names)
+        self.records |= records
+        return numbers[known:]
+
+
+def merge_boxes(
+    survey: Survey, boxes: Boxes, absent: str | None, numbering: Numbering
+) -> tuple[Change, Indices, dict[str, int]]:
+    """The change, the ids that it adds, and how many boxes had each outcome.
+
+    Raises `AbsentBoxes` if it needs `absent` and has none.
+    """
+    objects, edits = survey.project.columns, diff(survey, boxes)
+    rows = _to_rows(boxes, edits, numbering.class_numbers(edits.classes))
+    rows["survey"], ids, is_known = survey.number, edits.ids.copy(), edits.ids > 0
+
+    before = objects.get(ids)
+    merged, takes_note = _merge(survey, before, rows, edits)
     rows[is_known] = merged[is_known]
     is_changed = is_known & (_differ(rows, before) | takes_note)
 
-    ids[~is_known], is_new = _place(project, boxes, edits, rows)
-    replaced = ledger.objects.get(ids)
+    ids[~is_known], is_new = _place(survey, boxes, edits, rows, numbering)
+    replaced = objects.get(ids)
     for name in ("origin", "origin_class"):
         inherits = is_new & (replaced["status"] != Status.GONE)
         rows[name][inherits] = replaced[name][inherits]
-    deleted = deleted_ids(project, boxes, edits, ids, absent)
-    rejected = ledger.objects.get(deleted)
+    deleted = deleted_ids(survey, boxes, edits, ids, absent)
+    rejected = objects.get(deleted)
     deleted, rejected = deleted[rejected["rejected"] == 0], rejected[rejected["rejected"] == 0]
     rejected["rejected"] = True
 
     runs: dict[str, int] = {}
     for index in np.flatnonzero(is_new):
         model = "" if edits.is_copy[index] else boxes.models[index]
-        rows["run"][index] = runs.setdefault(model, len(ledger.records["run"]) + len(runs) + 1)
+        if model not in runs:
+            runs[model] = numbering.run(model)
+        rows["run"][index] = runs[model]
         takes_note[index] = bool(edits.notes[index])
     taken = np.flatnonzero(is_new | is_changed)
-    records |= {("run", number): Run(model) for model, number in runs.items()}
-    records |= {
+    records: RecordChanges = {
         ("listed", edits.classes[i]): True for i in np.flatnonzero(is_new | edits.reclassed)
     }
-    records |= {("note", int(ids[i])): edits.notes[i] or None for i in taken[takes_note[taken]]}
-    records |= _lowest_scores(edits.classes, rows, is_new, project.thresholds)
+    records |= {("notes", int(ids[i])): edits.notes[i] or None for i in taken[takes_note[taken]]}
+    _lower_thresholds(numbering.records, edits.classes, rows, is_new, survey.project.thresholds)
     change = Change(
         f"Import {boxes.name}",
         np.concatenate([ids[taken], deleted]),
@@ -86,16 +111,16 @@ def plan_import(project: Reading, boxes: Boxes, absent: str | None = None) -> Im
     counts = {
         "were changed": is_changed.sum(),
         "of those had been changed here too, and the file's change was taken": _conflicts(
-            project, edits, before, rows, takes_note
+            survey, edits, before, rows, takes_note
         ),
-        "were deleted from the file, and are now rejected": len(deleted),
+        DELETED: len(deleted),
         "needed no change": (is_known & ~is_changed).sum(),
         "were already decided here, and were left as they are": (~is_known & ~is_new).sum(),
-        "were skipped, being no polygon or off the scene": boxes.skipped,
+        SKIPPED: boxes.skipped,
         f"were all {np.hypot(*edits.shift):.1f} pixels off, which was taken for a datum shift "
         "and not for an edit": len(ids) if edits.shift.any() else 0,
     }
-    return Import(boxes.name, change, ids[is_new], {text: int(n) for text, n in counts.items()})
+    return change, ids[is_new], {text: int(n) for text, n in counts.items()}
 
 
 def _to_rows(boxes: Boxes, edits: Diff, numbers: Indices) -> Rows:
@@ -112,7 +137,7 @@ def _to_rows(boxes: Boxes, edits: Diff, numbers: Indices) -> Rows:
     return rows
 
 
-def _merge(project: Reading, before: Rows, theirs: Rows, edits: Diff) -> tuple[Rows, Flags]:
+def _merge(survey: Survey, before: Rows, theirs: Rows, edits: Diff) -> tuple[Rows, Flags]:
     """The project's rows with what the file changed, and whether each takes the file's note."""
     rows, base = before.copy(), edits.baselines
     # A decision made in a copy of this project outranks a box that is undecided here.
@@ -130,7 +155,7 @@ def _merge(project: Reading, before: Rows, theirs: Rows, edits: Diff) -> tuple[R
     withdrawn &= (before["status"] == Status.ACCEPTED) & ~np.isnan(before["score"])
     rows["status"] = np.where(withdrawn, least, np.maximum(rows["status"], least))
 
-    ours, notes = (text_checksums(n) for n in (map(project.note, edits.ids.tolist()), edits.notes))
+    ours, notes = (text_checksums(n) for n in (map(survey.project.note, edits.ids.tolist()), edits.notes))
     takes_note = (edits.renoted | (adopted & (ours == text_checksums([""])))) & (ours != notes)
     return rows, takes_note & (edits.ids > 0)
 
@@ -139,10 +164,10 @@ def _differ(first: Rows, second: Rows) -> Flags:
     return first.view(f"V{ROW.itemsize}") != second.view(f"V{ROW.itemsize}")
 
 
-def _conflicts(project: Reading, edits: Diff, before: Rows, after: Rows, takes_note: Flags) -> int:
+def _conflicts(survey: Survey, edits: Diff, before: Rows, after: Rows, takes_note: Flags) -> int:
     """How many objects lose an edit made here since the export, to one made in the file."""
     known = edits.ids > 0
-    then, now = edits.baselines[known], current_baselines(project, edits.ids[known])
+    then, now = edits.baselines[known], current_baselines(survey, edits.ids[known])
     before, after = before[known], after[known]
     moved_here = (now["corners"] != then["corners"]).any(axis=(1, 2))
     lost = moved_here & (before["corners"] != after["corners"]).any(axis=(1, 2))
@@ -153,18 +178,18 @@ def _conflicts(project: Reading, edits: Diff, before: Rows, after: Rows, takes_n
     return int(lost.sum())
 
 
-def _place(project: Reading, boxes: Boxes, edits: Diff, rows: Rows) -> tuple[Indices, Flags]:
+def _place(survey: Survey, boxes: Boxes, edits: Diff, rows: Rows, numbering: Numbering) -> tuple[Indices, Flags]:
     """An id for each box that the project does not know, and which of all the boxes come in.
 
     It replaces a model's box on the same object. It yields to a decision, unless it was drawn
     into an export of this project, by someone who saw that decision.
     """
-    objects, strangers = project.ledger.objects, np.flatnonzero(edits.ids == 0)
+    objects, strangers = survey.project.columns, np.flatnonzero(edits.ids == 0)
     is_new, ids = edits.ids == 0, np.zeros(len(rows), np.intp)
-    if not objects.rows["corners"].any():
+    if numbering.keeps_ids:
         return _own_ids(objects, boxes, edits), is_new
 
-    free = objects.states != Status.GONE
+    free = survey.holds & (objects.states != Status.GONE)
     free[edits.ids] = False
     places = rows["origin"][strangers].astype(float)
     live = objects.near(places, free)
@@ -182,12 +207,12 @@ def _place(project: Reading, boxes: Boxes, edits: Diff, rows: Rows) -> tuple[Ind
     is_apart = drawn[new] & (objects.rows["rejected"][old] > 0) & ~is_same_box(new, old)
     new, old = one_to_one(new[~is_apart], old[~is_apart])
     pairs = zip(new.tolist(), old.tolist(), strict=True)
-    is_repeat = np.array([edits.notes[i] in ("", project.note(j)) for i, j in pairs], bool)
+    is_repeat = np.array([edits.notes[i] in ("", survey.project.note(j)) for i, j in pairs], bool)
     is_repeat &= is_same_box(new, old) & (rows["class"][new] == objects.classes[old])
     overrules = drawn[new] & ~is_repeat & (objects.rows["rejected"][old] == 0)
     ids[new], is_new[new] = old, (objects.states[old] == Status.DETECTED) | overrules
     fresh = strangers[ids[strangers] == 0]
-    ids[fresh] = len(objects) + np.arange(len(fresh))
+    ids[fresh] = numbering.ids(len(fresh))
     return ids[strangers], is_new
 
 
@@ -205,13 +230,11 @@ def _own_ids(objects: Objects, boxes: Boxes, edits: Diff) -> Indices:
     return ids
 
 
-def _lowest_scores(
-    classes: list[str], rows: Rows, is_new: Flags, thresholds: dict[str, float]
-) -> RecordChanges:
+def _lower_thresholds(
+    lowest: RecordChanges, classes: list[str], rows: Rows, is_new: Flags, thresholds: dict[str, float]
+) -> None:
     """A class that is new to the project starts at a threshold that hides nothing imported."""
-    lowest: RecordChanges = {}
     for index in np.flatnonzero(is_new & (rows["status"] == Status.DETECTED)):
-        key = "threshold", classes[index]
+        key = "thresholds", classes[index]
         if key[1] not in thresholds:
             lowest[key] = min(lowest.get(key, 1.0), float(rows["score"][index]))
-    return lowest

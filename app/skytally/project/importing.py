@@ -13,7 +13,6 @@ from skytally.geo.crs import LONLAT, parse_crs
 from skytally.geo.georeference import Georeference
 from skytally.vector import baseline
 from skytally.vector.baseline import Baselines
-from skytally.vector.vector_files import read_vectors
 from skytally.vector.vectors import in_pixels, map_crs
 
 if TYPE_CHECKING:
@@ -55,13 +54,14 @@ class Boxes:
 
 
 def read_boxes(
+    frame: "GeoDataFrame",
     path: Path,
     georeference: Georeference,
     class_field: str | None = None,
     class_name: str | None = None,
-    layer: str | None = None,
 ) -> Boxes:
-    frame = read_vectors(path, layer, fields=True).reset_index(drop=True)
+    """`frame` holds features of the file at `path`."""
+    frame = frame.reset_index(drop=True)
     fields, total = field_names(frame), len(frame)
     # Our export of a scene with no CRS is in that scene's coordinates, whatever a GIS called them.
     is_unplaced = baseline.FIELD in fields and not georeference.crs

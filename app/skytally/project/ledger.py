@@ -1,11 +1,12 @@
-"""A project's state, and the one door through which it changes: on disk first, and undoable."""
+"""The one write path of a project: each change goes to the file, and can be undone."""
 
 import itertools
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,49 +15,27 @@ from skytally.geo.boxes import Indices
 from skytally.project.lock import acquire_lock, check_unlocked
 from skytally.project.objects import ROW, Objects, Rows
 from skytally.project.records import RecordChanges, Records, Run
+from skytally.project.state import Change, State
 from skytally.project.store import Store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-MAX_CLASSES = 10_000
-_COVERAGE = {"run", "checked", "obscured"}
 
 
-@dataclass(frozen=True, eq=False)
-class Change:
-    """New values for some rows and records. Applying one gives the change that undoes it."""
 
-    title: str
-    ids: Indices = field(default_factory=lambda: np.empty(0, np.intp))
-    rows: Rows = field(default_factory=lambda: np.empty(0, ROW))
-    records: RecordChanges = field(default_factory=dict)
-    # In a step of the undo stack: what undoes its later parts, such as the batches of a run.
-    later: list["Change"] = field(default_factory=list)
+class Ledger(State):
+    """Private to this package. Others go through `Project`, `Survey` and `History`."""
 
-    def joined(self) -> "Change":
-        """With its later parts. Where two hold one row or record, the earlier has its say."""
-        if not self.later:
-            return self
-        parts = [self, *self.later]
-        ids, firsts = np.unique(np.concatenate([part.ids for part in parts]), return_index=True)
-        rows = np.concatenate([part.rows for part in parts])[firsts]
-        records = {name: value for part in parts[::-1] for name, value in part.records.items()}
-        return Change(self.title, ids, rows, records)
-
-
-class Ledger:
     def __init__(self, objects: Objects, records: Records, store: Store | None = None) -> None:
-        self.objects, self.records = objects, records
+        super().__init__(objects, records)
         self.undo_stack: list[Change] = []
         self.redo_stack: list[Change] = []
-        self.version = 0  # rises with every change, for caches
-        self.coverage_version = 0
+        self.listeners: list[Callable[[Change], object]] = []
         # Hears of what happened to the file, when an edit was kept in spite of it.
         self.notify: Callable[[str], None] = warnings.warn
         self._store = store
         self._lock: BaseFileLock | None = None
-        self._staged: list[Change] = []
         self._has_written = False
 
     @property
@@ -88,7 +67,7 @@ class Ledger:
             raise
         keep_lock = keep_lock or self._lock is not None
         self._release()
-        self._store, self._lock, self._staged = store, lock if keep_lock else None, []
+        self._store, self._lock = store, lock if keep_lock else None
         if not keep_lock:
             lock.release()
 
@@ -101,27 +80,25 @@ class Ledger:
 
     def edit(self, change: Change) -> None:
         """Apply a change of the user's. One that alters nothing leaves no step to undo."""
-        same_rows = self.objects.get(change.ids).tobytes() == change.rows.tobytes()
-        if not same_rows or any(
-            self.records[section].get(key) != new for (section, key), new in change.records.items()
-        ):
+        if self.is_altered_by(change):
             self.extend(None, change)
 
     def extend(self, step: Change | None, change: Change) -> Change:
         """Apply `change` as a further part of a step to undo, or of a new one. Returns the step."""
-        undo = self.apply(change)
+        undo = self._write(change)
         # Classes and runs are known by their numbers, which must stay taken after an undo.
         for (section, key), former in list(undo.records.items()):
-            if section == "class":
+            if section == "classes":
                 del undo.records[section, key]
-            elif section == "run" and former is None:
+            elif section == "runs" and former is None:
                 undo.records[section, key] = Run("")
         self.redo_stack.clear()
         if step and step in self.undo_stack:
             step.later.append(undo)
-            return step
-        self.undo_stack.append(undo)
-        return undo
+        else:
+            self.undo_stack.append(step := undo)
+        self._announce(change)
+        return step
 
     def edited_since(self, step: Change | None) -> Indices:
         """The ids that the steps above this one have touched."""
@@ -133,42 +110,35 @@ class Ledger:
         """Undo or redo: apply the top of one stack, and put its inverse on the other."""
         if not source:
             return None
-        target.append(self.apply(source[-1].joined()))
-        return source.pop()
+        change = source[-1].joined()
+        target.append(self._write(change))
+        source.pop()
+        self._announce(change)
+        return change
 
-    def apply(self, change: Change) -> Change:
+    def apply(self, change: Change) -> None:
+        """Apply a change that is no step to undo."""
+        self._write(change)
+        self._announce(change)
+
+    def _announce(self, change: Change) -> None:
+        for listener in self.listeners:
+            listener(change)
+
+    def _write(self, change: Change) -> Change:
         self._follow_replacement()
         self.check_free()
         undo = self._set(change)
         try:
-            if self._store:
-                parts = [*self._staged, change]
-                self._store.write(
-                    self.objects.rows,
-                    np.concatenate([part.ids for part in parts]),
-                    {name: value for part in parts for name, value in part.records.items()},
-                )
+            if self._store and self._store.is_outdated:
+                self._store.write_all(self.objects.rows, self.records)
+            elif self._store:
+                self._store.write(self.objects.rows, change.ids, change.records)
         except BaseException:
             self._set(undo)
             raise
-        self._staged, self._has_written = [], True
+        self._has_written = True
         return undo
-
-    def stage(self, change: Change) -> None:
-        """Apply a change now, and write it with the next."""
-        self._set(change)
-        self._staged.append(change)
-
-    def class_numbers(self, names: list[str]) -> tuple[Indices, RecordChanges]:
-        """The number of each name, and the records that file those that are new."""
-        numbers = {name: number for number, name in self.records["class"].items()}
-        known = len(numbers)
-        for name in dict.fromkeys(names):
-            numbers.setdefault(name, len(numbers))
-        if len(numbers) > MAX_CLASSES:
-            raise SkytallyError(f"A project holds at most {MAX_CLASSES:,} classes.")
-        new: RecordChanges = {("class", n): name for name, n in numbers.items() if n >= known}
-        return np.array([numbers[name] for name in names], np.intp), new
 
     def _follow_replacement(self) -> None:
         """A sync tool swaps a file by renaming another over it, and ours is then in no folder."""
@@ -198,16 +168,3 @@ class Ledger:
         if self._lock:
             self._lock.release()
             self._lock = None
-
-    def _set(self, change: Change) -> Change:
-        before = {(section, key): self.records[section].get(key) for section, key in change.records}
-        undo = Change(change.title, change.ids, self.objects.get(change.ids), before)
-        for (section, key), value in change.records.items():
-            if value is None:
-                self.records[section].pop(key, None)
-            else:
-                self.records[section][key] = value
-        self.objects.put(change.ids, change.rows)
-        self.version += 1
-        self.coverage_version += any(section in _COVERAGE for section, _ in change.records)
-        return undo

@@ -3,74 +3,108 @@
 A run replaces the undecided boxes of its own classes, on the ground that it searches.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 from datetime import UTC, datetime
 
 import numpy as np
 import shapely
 from msgspec.structs import replace
 
+from skytally.catalog.models import Model
+from skytally.detection.scale import Scale
+from skytally.raster.base import Raster
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.geo.boxes import Flags, Indices
 from skytally.geo.overlap import match_boxes, one_to_one, suppress_duplicates
 from skytally.geo.regions import holds, union
 from skytally.inference.detections import Detections
-from skytally.project.ledger import MAX_CLASSES, Change, Ledger
+from skytally.errors import SkytallyError
+from skytally.project.classes import MAX_CLASSES, Classes, searches
+from skytally.project.ledger import Ledger
+from skytally.project.state import Change
 from skytally.project.objects import REJECTED, ROW, Objects, Status
-from skytally.project.reading import Reading
-from skytally.project.records import Run
+from skytally.project.records import RecordChanges, Run, next_key
+from skytally.project.scene_link import find_file
 
+if TYPE_CHECKING:
+    from skytally.project.survey import Survey
+
+TILES_PER_COMMIT = 64  # by count and not by time, so that ids do not depend on the machine
 _GROUNDS = ("visited", "surveyed", "obscured", "visited_coarsely")
 
 
-def describe_run(pipeline: Pipeline) -> Run:
+def describe_run(model: Model, raster: Raster, scale: Scale, min_score: float) -> Run:
     """As it stands before the first tile."""
-    card = pipeline.model.card
     return Run(
-        model=card.id,
-        sha256=pipeline.model.sha256,
-        terms=card.terms,
-        thresholds=card.thresholds,
-        resolution=pipeline.scale.resolution,
-        thorough=pipeline.scale.thorough,
-        pixel_size=tuple(pipeline.scale.pixel_size.tolist()),
-        bands=pipeline.scene.bands.indexes,
-        min_score=pipeline.min_score,
+        model=model.card.id,
+        sha256=model.sha256,
+        terms=model.card.terms,
+        thresholds=model.card.thresholds,
+        resolution=scale.resolution,
+        thorough=scale.thorough,
+        pixel_size=tuple(scale.pixel_size.tolist()),
+        bands=raster.bands.indexes,
+        min_score=min_score,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         finished=False,
-        too_coarse_for=pipeline.scale.too_coarse_for,
-        warning=pipeline.scale.warning,
-        area=pipeline.area.wkt,
+        too_coarse_for=scale.too_coarse_for,
+        warning=scale.warning,
     )
 
 
 class RunRecorder:
     """Takes tile results in any batches, and commits each. Together they are one step to undo.
 
-    It resumes an interrupted run.
+    It resumes an interrupted run. `Survey.recorder` makes one.
     """
 
     def __init__(
-        self, ledger: Ledger, pipeline: Pipeline, thresholds: Mapping[str, float] | None = None
+        self,
+        ledger: Ledger,
+        survey: "Survey",
+        pipeline: Pipeline,
+        thresholds: Mapping[str, float] | None = None,
+        after: "RunRecorder | None" = None,
     ) -> None:
+        ledger.check_free()
         self._ledger, self._pipeline, self._thresholds = ledger, pipeline, thresholds or {}
+        self._survey, self._grid = survey, survey.georeference
         self._number: int | None = None
-        self._step: Change | None = None
-        self.run = describe_run(pipeline)
-        searches = [(n, run) for n, run in ledger.records["run"].items() if not run.is_import]
-        if searches and self.run.continues(searches[-1][1]):
-            self._number, self.run = searches[-1]
+        self._step: Change | None = after._step if after else None
+        self.failures: dict[str, str] = {}  # by path: why a scene could not be read
+        run = describe_run(pipeline.model, pipeline.scene, pipeline.scale, pipeline.min_score)
+        self.run = replace(run, area=pipeline.area.wkt, survey=survey.number)
+        earlier = [pair for pair in searches(ledger).items() if pair[1].survey == survey.number]
+        if earlier and self.run.continues(earlier[-1][1]):
+            self._number, self.run = earlier[-1]
             pipeline.resume(*shapely.from_wkt([self.run.visited, self.run.visited_coarsely]))
         # A run that is too coarse for a class must not spoil a finer count of it.
-        coverage = Reading(ledger).coverage
-        self._spared = {name: coverage.surveyed(name) for name in self.run.too_coarse_for}
+        self._spared = {name: survey.surveyed(name) for name in self.run.too_coarse_for}
+
+    def add_all(self, results: Iterable[TileResult]) -> None:
+        """Commits often enough to resume, and also when it is interrupted."""
+        batch = []
+        try:
+            for result in results:
+                batch.append(result)
+                if len(batch) == TILES_PER_COMMIT:
+                    full, batch = batch, []
+                    self.add(full)
+        except KeyboardInterrupt:
+            self.add(batch)
+            raise
+        self.add(batch, self._pipeline.finished)
 
     def add(self, results: Sequence[TileResult], finished: bool = False) -> None:
-        ledger, objects = self._ledger, self._ledger.objects
-        number = self._number or len(ledger.records["run"]) + 1
+        ledger, objects, survey = self._ledger, self._ledger.objects, self._survey
+        if survey not in survey.project.surveys or survey.georeference != self._grid:
+            raise SkytallyError("The scenes were changed during the run. Run it again.")
+        number = self._number or next_key(ledger.records.runs)
         names = self._pipeline.model.card.class_names
-        numbers, records = ledger.class_numbers(names)
+        numbers, records = Classes(ledger).numbers(names)
         found = Detections.joined([Detections(), *(result.detections for result in results)])
         found = Detections(found.corners, found.scores, numbers[found.classes])
         grounds = {
@@ -81,28 +115,60 @@ class RunRecorder:
         }
         run = replace(self.run, finished=finished, device=self._pipeline.device, **grounds)
 
-        decided = objects.states > Status.DETECTED
-        decided[list(ledger.records["note"])] = True
+        here, decided = survey.holds, objects.states > Status.DETECTED
+        decided[list(ledger.records.notes)] = True
         # The run is undone after the edits made during it, so it leaves their objects alone.
         edited = ledger.edited_since(self._step)
         decided[edited[objects.states[edited] != Status.GONE]] = True
+        decided &= here
         is_own = np.zeros(MAX_CLASSES, bool)
         is_own[numbers] = True
-        replaceable = ~decided & is_own[objects.classes]
+        undecided = np.flatnonzero(here & ~decided)
+        replaceable = np.zeros(len(objects), bool)
+        replaceable[undecided] = is_own[objects.classes[undecided]]
+        others = here & ~decided & ~replaceable & (objects.states == Status.DETECTED)
         for name, ground in self._spared.items():
             if ground:
                 own = numbers[names.index(name)]
                 found = found[(found.classes != own) | ~holds(ground, *found.centres.T)]
-                ids = np.flatnonzero(objects.classes == own)
+                ids = np.flatnonzero(here & (objects.classes == own))
                 replaceable[ids[holds(ground, objects.x[ids], objects.y[ids])]] = False
 
         visited = _union([result.visited for result in results])
         ids, rows = _merge(objects, decided, replaceable, found, visited, number)
-        records["run", number] = run
-        if self._step is None:
-            records |= {("threshold", name): value for name, value in self._thresholds.items()}
+        found_rows = np.flatnonzero(rows["status"])
+        rows["survey"] = survey.number
+        rows["duplicate_of"][found_rows] = _duplicated(objects, others, rows[found_rows])
+        records["runs", number] = run
+        records |= self._unreadable(results, finished)
+        records |= {("thresholds", name): value for name, value in self._thresholds.items()}
         self._step = ledger.extend(self._step, Change(f"Run {run.model}", ids, rows, records))
-        self.run, self._number = run, number
+        self.run, self._number, self._thresholds = run, number, {}
+
+    def _unreadable(self, results: Sequence[TileResult], finished: bool) -> RecordChanges:
+        """Files the scenes that failed, and at the end strikes out those that no longer do."""
+        ledger, changes = self._ledger, RecordChanges()
+        for result in results:
+            self.failures |= result.failures
+        if self.failures or (finished and ledger.records.unreadable):
+            layout = self._survey.layout
+            for number, scene in layout.scenes.items():
+                place = str(find_file(scene, ledger.path) or Path(scene.path))
+                if place in self.failures:
+                    changes["unreadable", scene.path] = self.failures[place]
+                elif finished and (layout.footprints[number] & self._pipeline.area).area:
+                    changes["unreadable", scene.path] = None
+        return changes
+
+
+def _duplicated(objects: Objects, others: Flags, rows: np.ndarray) -> Indices:
+    """For each row, the first box that another model put on its object, or 0."""
+    near = objects.near(rows["corners"], others)
+    corners, classes = objects.rows["corners"][near], objects.classes[near]
+    new, old = one_to_one(*match_boxes(rows["corners"], rows["class"], corners, classes))
+    firsts, known = np.zeros(len(rows), np.intp), objects.duplicates_of[near[old]]
+    firsts[new] = np.where(known, known, near[old])
+    return firsts
 
 
 def _union(shapes: list[shapely.Geometry]) -> shapely.Geometry:
@@ -174,8 +240,6 @@ def _superseded(objects: Objects, among: Flags, visited: shapely.Geometry, run: 
     """Earlier runs' boxes on ground that this run has searched."""
     if visited.is_empty:
         return np.empty(0, np.intp)
-    ids = np.flatnonzero(
-        among & (objects.states == Status.DETECTED) & objects.within(*visited.bounds)
-    )
+    ids = objects.ids_within(visited.bounds, among & (objects.states == Status.DETECTED))
     ids = ids[objects.rows["run"][ids] != run]
     return ids[holds(visited, objects.x[ids], objects.y[ids])]

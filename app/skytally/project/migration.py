@@ -5,7 +5,7 @@ one transaction, so a project that is only read, or that cannot be migrated, sta
 """
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import shapely
@@ -13,25 +13,35 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from skytally.geo.regions import union
-from skytally.project.ledger import Change, Ledger
-from skytally.project.objects import Status
-from skytally.project.reading import Reading
+from skytally.project.classes import Classes, searches
+from skytally.project.coverage import Coverage
+from skytally.project.integrity import check_references
+from skytally.project.objects import ROW, Objects, Rows, Status
 from skytally.project.records import (
-    SECTIONS,
     AuditedGround,
     AuditPlan,
     Check,
     DrawnCell,
-    RecordChanges,
+    Marks,
+    Pairing,
+    Records,
     Run,
+    SceneRecord,
+    Share,
+    Side,
+    SurveyRecord,
+    Zone,
 )
-from skytally.project.store import FORMAT
+from skytally.project.state import State
 from skytally.project.sweep import cell_numbers, sweep_cells
+from skytally.project.zones import to_map_zone
+
+OLD_ROW = np.dtype(ROW.descr[:-2])
 
 
 class _OldAuditPlan(Struct, frozen=True):
     seed: int
-    side: Annotated[int, Meta(ge=16)]
+    side: Side
     sizes: list[int]
     totals: list[int]
     cells: list[DrawnCell]
@@ -39,37 +49,61 @@ class _OldAuditPlan(Struct, frozen=True):
     done: int = 0
 
 
-# A checked cell held how many classes there were, or in format 1 just true.
-_OLD_SECTIONS = SECTIONS | {"checked": (int, bool | int), "audit": (str, _OldAuditPlan)}
+class OldRecords(Struct, rename={"class_": "class"}):
+    """One scene, and every outline in its pixels."""
+
+    scene: dict[str, SceneRecord] = {}
+    run: dict[int, Run] = {}
+    class_: dict[int, str] = {}
+    listed: dict[str, bool] = {}
+    colour: dict[str, Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}$")]] = {}
+    threshold: dict[str, Share] = {}
+    note: dict[int, str] = {}
+    checked: dict[int, bool | int] = {}  # how many classes there were, or in format 1 just true
+    area: dict[str, str] = {}
+    zone: dict[int, Zone] = {}
+    audit: dict[str, _OldAuditPlan] = {}
+    comparison: dict[str, Pairing] = {}
 
 
-def sections_of(version: int) -> dict[str, tuple[Any, Any]]:
-    return SECTIONS if version == FORMAT else _OLD_SECTIONS
+def migrate(old_rows: Rows, old: OldRecords) -> tuple[Rows, Records]:
+    scene, rows = old.scene["scene"], np.zeros(len(old_rows), ROW)
+    rows[list(OLD_ROW.names or ())], rows["survey"][1:] = old_rows, 1
+    areas = [Zone("", outline) for outline in old.area.values()]
+    records = Records(
+        scenes={1: scene},
+        surveys={1: SurveyRecord(1, scene.georeference)},
+        runs=old.run | dict(_standing_runs(old.run)),
+        classes=old.class_,
+        listed=old.listed,
+        colours=old.colour,
+        thresholds=old.threshold,
+        notes=old.note,
+        area={1: to_map_zone(area, scene.georeference, 1) for area in areas},
+        zones={n: to_map_zone(zone, scene.georeference, 1) for n, zone in old.zone.items()},
+        comparisons={f"1 {key}": pairing for key, pairing in old.comparison.items()},
+    )
+    check_references(rows, records)
+    state = State(Objects(rows), records)
+    rows["status"][_vouched_for(state, scene, old.checked)] = Status.ACCEPTED
+    records.checks.update(enumerate(_checks(state, scene, old.checked), start=1))
+    if plan := old.audit.get("plan"):
+        records.audits[1] = _audit(state, scene, plan)
+    return rows, records
 
 
-def migrate(ledger: Ledger) -> None:
-    """In steps, each of which reads what the one before has left."""
-    project, records = Reading(ledger), ledger.records
-    checked, plan = records["checked"], records["audit"].get("plan")
-    records["checked"], records["audit"] = {}, {}
-    ledger.stage(Change("Migrate", records=dict(_standing_runs(records["run"]))))
-    ledger.stage(_checks(project, checked))
-    if plan:
-        ledger.stage(Change("Migrate", records={("audit", "plan"): _audit(project, plan)}))
-
-
-def _standing_runs(runs: dict[int, Run]) -> Iterator[tuple[tuple[str, int], Run]]:
+def _standing_runs(runs: dict[int, Run]) -> Iterator[tuple[int, Run]]:
     """A run used to remove the boxes of every class, so what it wiped is not surveyed.
 
     Its default thresholds also applied to the boxes of earlier runs.
     """
-    searches = [(number, run) for number, run in runs.items() if not run.is_import]
-    thresholds = {name: value for _, run in searches for name, value in run.thresholds.items()}
-    for place, (number, run) in enumerate(searches):
+    models = [(number, run) for number, run in runs.items() if not run.is_import]
+    thresholds = {name: value for _, run in models for name, value in run.thresholds.items()}
+    for place, (number, run) in enumerate(models):
         wiped = union(
             [
                 shapely.from_wkt(later.visited)
-                for _, later in searches[place + 1 :]
+                for _, later in models[place + 1 :]
                 if not set(later.searched_classes) >= set(run.searched_classes)
             ]
             or shapely.Polygon()
@@ -77,41 +111,49 @@ def _standing_runs(runs: dict[int, Run]) -> Iterator[tuple[tuple[str, int], Run]
         if wiped:
             visited, surveyed = shapely.from_wkt([run.visited, run.surveyed]) - wiped
             run = replace(run, visited=visited.wkt, surveyed=surveyed.wkt)
-        yield ("run", number), replace(run, thresholds={n: thresholds[n] for n in run.thresholds})
+        yield number, replace(run, thresholds={n: thresholds[n] for n in run.thresholds})
 
 
-def _checks(project: Reading, checked: dict[int, bool | int]) -> Change:
-    cells, objects = sweep_cells(project.scene), project.ledger.objects
+def _coverage(state: State, scene: SceneRecord) -> Coverage:
+    footprint, runs = shapely.box(*scene.georeference.extent), list(searches(state).values())
+    return Coverage(footprint, runs, state.records.checks.values(), Marks())
+
+
+def _vouched_for(state: State, scene: SceneRecord, checked: dict[int, bool | int]) -> np.ndarray:
+    """In format 1 a checked cell vouched for its boxes without accepting them."""
+    objects = state.objects
+    ids = np.flatnonzero(Classes(state).counted() & (objects.states == Status.DETECTED))
+    homes = cell_numbers(scene, objects.x[ids], objects.y[ids])
+    return ids[np.isin(homes, [number for number, count in checked.items() if count is True])]
+
+
+def _checks(state: State, scene: SceneRecord, checked: dict[int, bool | int]) -> list[Check]:
+    cells, table = sweep_cells(scene), Classes(state).table
     # The classes of an earlier model were on show only while they still had objects.
-    shown = {*project.ledger.records["listed"]}.union(
-        *(run.thresholds for run in project.runs[-1:]),
-        (project.class_table[number] for number in objects.classes_in_use()),
+    shown = {*state.records.listed}.union(
+        *(run.thresholds for run in list(searches(state).values())[-1:]),
+        (table[number] for number in state.objects.classes_in_use()),
     )
-    visible = shown.intersection(project.classes_to_sweep())
-    records: RecordChanges = {}
-    for number, count in checked.items():
-        names = project.class_table[: None if count is True else count]
-        records["checked", number] = (
-            Check([name for name in names if name in visible], shapely.box(*cells[number]).wkt)
-            if 0 <= number < len(cells)
-            else None
+    shown -= _coverage(state, scene).too_coarse_for
+    return [
+        Check(
+            [name for name in table[: None if count is True else count] if name in shown],
+            shapely.box(*cells[number]).wkt,
+            1,
+            number,
         )
-    # In format 1 a checked cell vouched for its boxes without accepting them.
-    ids = np.flatnonzero(project.counted() & (objects.states == Status.DETECTED))
-    homes = cell_numbers(project.scene, objects.x[ids], objects.y[ids])
-    ids = ids[np.isin(homes, [number for number, count in checked.items() if count is True])]
-    rows = objects.get(ids)
-    rows["status"] = Status.ACCEPTED
-    return Change("Migrate", ids, rows, records)
+        for number, count in checked.items()
+        if 0 <= number < len(cells)
+    ]
 
 
-def _audit(project: Reading, old: _OldAuditPlan) -> AuditPlan:
+def _audit(state: State, scene: SceneRecord, old: _OldAuditPlan) -> AuditPlan:
     """Its ground is known by its area alone. Without that ground, the audit is stale."""
-    coverage, fields = project.coverage, asdict(old)
-    area = fields.pop("ground")
+    fields = asdict(old)
+    area, side = fields.pop("ground"), fields.pop("side")
     grounds = [
-        AuditedGround(names, ground.wkt)
-        for names, ground in coverage.by_class(project.classes)
+        AuditedGround(names, ground.wkt, 1)
+        for names, ground in _coverage(state, scene).by_class(Classes(state).names)
         if ground and abs(ground.area - area) <= 0.002 * area
     ]
-    return AuditPlan(**fields, grounds=grounds)
+    return AuditPlan(**fields, sides={1: side}, grounds=grounds)

@@ -1,5 +1,6 @@
 """Every object of a project, as columns. An object's id is its row, and row 0 is never used."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -22,6 +23,9 @@ ROW = np.dtype(
         ("origin_class", "<u2"),
         ("status", "u1"),
         ("rejected", "u1"),
+        ("survey", "<u2"),  # in whose pixels the corners are
+        # The id of a box that another model put on the same object, under another class.
+        ("duplicate_of", "<u4"),
     ]
 )
 
@@ -43,11 +47,22 @@ _HOT = {
     "reach": np.float32,  # from the centre to the farthest side of the envelope
     "classes": np.intp,
     "runs": np.uint32,
+    "surveys": np.uint16,
+    "duplicates_of": np.uint32,
     "states": np.uint8,  # an index into STATUS_NAMES
     "ranks": np.float64,  # what a threshold is compared with
 }
 REJECTED = len(Status)
+MAX_SURVEYS = np.iinfo(np.uint16).max
 _FEW = 3000
+
+
+def by_survey(surveys: NDArray[np.uint16]) -> Iterator[tuple[int, Indices]]:
+    """Each survey's number, with the places in `surveys` that hold it."""
+    order = np.argsort(surveys, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(surveys[order])) + 1):
+        if len(places):
+            yield int(surveys[places[0]]), places
 
 
 class Objects:
@@ -56,6 +71,8 @@ class Objects:
     reach: NDArray[np.float32]
     classes: Indices
     runs: NDArray[np.uint32]
+    surveys: NDArray[np.uint16]
+    duplicates_of: NDArray[np.uint32]
     states: NDArray[np.uint8]
     ranks: Floats
     rows: Rows
@@ -67,7 +84,9 @@ class Objects:
         self._resize(len(rows))
         self.rows[:] = rows
         self._derive(slice(None))
-        self._cover(np.flatnonzero(self._is_drawn(slice(None))))
+        drawn = np.flatnonzero(self._is_drawn(slice(None)))
+        for survey, places in by_survey(self.surveys[drawn]):
+            self._cover(drawn[places], self.surveys == survey)
 
     def __len__(self) -> int:
         """One more than the highest id."""
@@ -84,14 +103,32 @@ class Objects:
         if not len(ids):
             return
         self._resize(max(len(self), int(ids.max()) + 1))
-        left_behind = self.rows["corners"][ids[self._is_drawn(ids)]]
+        was_drawn = self.rows[ids[self._is_drawn(ids)]]
         self.rows[ids] = rows
         self._derive(ids)
-        # What a box of the user's hid before it moved may now show again.
-        freed = self.near(left_behind, self.states == Status.DETECTED)
-        self._derive(freed)
-        touched = self.rows["corners"][np.union1d(ids[self.states[ids] != Status.GONE], freed)]
-        self._cover(self.near(touched, self._is_drawn(slice(None))))
+        live, drawn = ids[self.states[ids] != Status.GONE], self._is_drawn(slice(None))
+        for survey in np.union1d(was_drawn["survey"], self.surveys[live]):
+            own = self.surveys == survey
+            # What a box of the user's hid before it moved may now show again.
+            left_behind = was_drawn["corners"][was_drawn["survey"] == survey]
+            freed = self.near(left_behind, own & (self.states == Status.DETECTED))
+            self._derive(freed)
+            if (own & drawn).any():
+                touched = self.rows["corners"][np.union1d(live[own[live]], freed)]
+                self._cover(self.near(touched, own & drawn), own)
+
+    def outranked(self, counted: Flags) -> Indices:
+        """Where models put boxes of different classes on one object, all but the best that counts.
+
+        A box that the user has accepted is never outranked.
+        """
+        later = np.flatnonzero(self.duplicates_of)
+        ids = np.union1d(later, self.duplicates_of[later]).astype(np.intp)
+        ids = ids[counted[ids] & (self.states[ids] <= Status.ACCEPTED)]
+        groups = np.where(self.duplicates_of[ids], self.duplicates_of[ids], ids)
+        order = np.lexsort((-self.ranks[ids], groups))
+        rest = ids[order[1:]][np.diff(groups[order]) == 0]
+        return rest[self.states[rest] == Status.DETECTED]
 
     def classes_in_use(self) -> list[int]:
         if self._in_use is None:
@@ -99,12 +136,12 @@ class Objects:
         return self._in_use
 
     def near(self, corners: Floats, among: Flags) -> Indices:
-        """Ids, out of `among`, of at least all the objects that touch these boxes."""
+        """Ids of at least all the objects that touch these boxes. `among` is of one survey."""
         if not len(corners):
             return np.empty(0, np.intp)
         bounds = envelopes(corners)
         low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
-        ids = np.flatnonzero(among & self.within(*low, *high))
+        ids = self.ids_within((*low, *high), among)
         if len(ids) < _FEW:
             return ids
         # Scattered boxes span the scene, so narrow it down by the cells that they touch.
@@ -115,18 +152,30 @@ class Objects:
         return ids[touched[rows, columns] | (self.reach[ids] > cell)]
 
     def within(self, left: float, top: float, right: float, bottom: float) -> Flags:
-        """The objects that may reach into these bounds."""
-        across = np.abs(self.x - np.float32((left + right) / 2)) - np.float32((right - left) / 2)
-        down = np.abs(self.y - np.float32((top + bottom) / 2)) - np.float32((bottom - top) / 2)
-        return np.maximum(across, down, out=across) <= self.reach
+        """The objects, of any survey, that may reach into these bounds of their own pixels."""
+        return self._reach_into((left, top, right, bottom), slice(None))
+
+    def ids_within(self, bounds: tuple[float, ...], among: Flags) -> Indices:
+        """As `within`, in time that follows the number in `among` where that is small."""
+        if np.count_nonzero(among) > len(self) // 8:
+            return np.flatnonzero(among & self.within(*bounds))
+        ids = np.flatnonzero(among)
+        return ids[self._reach_into(bounds, ids)]
+
+    def _reach_into(self, bounds: tuple[float, ...], ids: Indices | slice) -> Flags:
+        left, top, right, bottom = bounds
+        x, y = self.x[ids], self.y[ids]
+        across = np.abs(x - np.float32((left + right) / 2)) - np.float32((right - left) / 2)
+        down = np.abs(y - np.float32((top + bottom) / 2)) - np.float32((bottom - top) / 2)
+        return np.maximum(across, down, out=across) <= self.reach[ids]
 
     def _is_drawn(self, ids: Indices | slice) -> Flags:
         return (self.states[ids] == Status.EDITED) | (self.states[ids] == Status.ADDED)
 
-    def _cover(self, drawn: Indices) -> None:
+    def _cover(self, drawn: Indices, survey: Flags) -> None:
         """A model's box under one of the user's is the same object, and never counts."""
         corners = self.rows["corners"]
-        under = self.near(corners[drawn], self.states == Status.DETECTED)
+        under = self.near(corners[drawn], survey & (self.states == Status.DETECTED))
         covered, _ = match_boxes(
             corners[under], self.classes[under], corners[drawn], self.classes[drawn]
         )
@@ -139,6 +188,7 @@ class Objects:
         self.x[ids], self.y[ids] = (left + right) / 2, (top + bottom) / 2
         self.reach[ids] = np.maximum(right - left, bottom - top) / 2 + 0.1
         self.classes[ids], self.runs[ids] = rows["class"], rows["run"]
+        self.surveys[ids], self.duplicates_of[ids] = rows["survey"], rows["duplicate_of"]
         states = self.states[ids] = np.where(rows["rejected"], REJECTED, rows["status"])
         rank_by_state = np.array([-np.inf, 0, np.inf, np.inf, np.inf, -np.inf])
         self.ranks[ids] = np.where(states == Status.DETECTED, rows["score"], rank_by_state[states])

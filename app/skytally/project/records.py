@@ -1,15 +1,19 @@
 """Everything in a project but its objects: small records, filed by section and key."""
 
+import math
+from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 import shapely
 from msgspec import Meta, Struct, field
 
 from skytally.geo.georeference import Georeference
-from skytally.raster.scene import SceneOptions
+from skytally.raster.scene import Profile, SceneOptions
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Side = Annotated[int, Meta(ge=16)]
 NOWHERE = "POLYGON EMPTY"
+UNDATED = ""
 
 
 def check_outlines(*outlines: str) -> None:
@@ -18,16 +22,44 @@ def check_outlines(*outlines: str) -> None:
 
 
 class SceneRecord(Struct, frozen=True):
+    """A raster file of the project."""
+
     path: str
     relative_path: str | None  # from the project's folder
     fingerprint: str
     options: SceneOptions
     georeference: Georeference = field(name="placement")
-    cell: Annotated[int, Meta(ge=16)]  # the side of a sweep cell, in pixels
+    cell: Side = 512  # the side of a sweep cell, in pixels
+    date: str = UNDATED
+    survey: int = 1
+    profile: Profile | None = None
+    # Its valid pixels, roughly. Measured only where it overlaps another scene.
+    outline: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.outline is not None:
+            check_outlines(self.outline)
+
+    @property
+    def name(self) -> str:
+        return PureWindowsPath(self.path).name  # splits at either kind of slash
+
+
+class Grid(Struct, frozen=True):
+    """What an export's baselines refer to."""
+
+    fingerprint: str
+    georeference: Georeference
+
+
+class SurveyRecord(Struct, frozen=True):
+    site: int
+    georeference: Georeference
+    former_grids: list[Grid] = []  # that its objects had before scenes came or went
 
 
 class Run(Struct, frozen=True):
-    """A search for the classes that `thresholds` names. Ground is WKT in scene pixels.
+    """A search of one survey for the classes that `thresholds` names. Outlines are in its pixels.
 
     An import is filed as a run that searched nothing, and so is a run that was undone.
     """
@@ -51,24 +83,22 @@ class Run(Struct, frozen=True):
     surveyed: str = NOWHERE
     obscured: str = NOWHERE
     visited_coarsely: str = NOWHERE
+    survey: int = 1
+    split_from: int | None = None  # the run whose place in the order it shares
 
     def __post_init__(self) -> None:
-        check_outlines(self.area, self.visited, self.surveyed, self.obscured, self.visited_coarsely)
+        check_outlines(*(getattr(self, name) for name in RUN_OUTLINES))
 
     def continues(self, earlier: "Run") -> bool:
         """Whether `earlier` is this same run, interrupted."""
-        settings = (
-            "model",
-            "sha256",
-            "resolution",
-            "thorough",
-            "pixel_size",
-            "bands",
-            "min_score",
-            "area",
-        )
-        return not earlier.finished and all(
-            getattr(self, s) == getattr(earlier, s) for s in settings
+        return not earlier.finished and self.area == earlier.area and self.is_like(earlier)
+
+    def is_like(self, other: "Run") -> bool:
+        """Whether the two would find the same objects in the same pixels."""
+        settings = "model", "sha256", "resolution", "thorough", "bands", "min_score"
+        return all(getattr(self, name) == getattr(other, name) for name in settings) and all(
+            math.isclose(own, theirs, rel_tol=0.01)
+            for own, theirs in zip(self.pixel_size, other.pixel_size, strict=False)
         )
 
     @property
@@ -80,9 +110,26 @@ class Run(Struct, frozen=True):
         return not self.sha256
 
 
+RUN_OUTLINES = ("area", "visited", "surveyed", "obscured", "visited_coarsely")
+
+
 class Zone(Struct, frozen=True):
+    """A zone as one survey sees it."""
+
     name: str
-    outline: str  # WKT in scene pixels
+    outline: str  # WKT in the survey's pixels
+
+    def __post_init__(self) -> None:
+        check_outlines(self.outline)
+
+
+class MapZone(Struct, frozen=True):
+    """A zone, or a part of the area of interest, in map coordinates."""
+
+    name: str
+    outline: str  # WKT in `crs`, or else in the coordinates of a scene that has none
+    crs: str | None
+    survey: int | None = None  # without a CRS: the one that it was drawn on
 
     def __post_init__(self) -> None:
         check_outlines(self.outline)
@@ -93,14 +140,27 @@ class Check(Struct, frozen=True):
 
     classes: list[str]  # those that they were looking for
     outline: str  # the part of the cell in the area of interest
+    survey: int
+    cell: int | None  # None for a cell of a former grid
 
     def __post_init__(self) -> None:
         check_outlines(self.outline)
 
 
+class Marks(Struct, frozen=True):
+    """Where the analyst has said that a survey is obscured, and where that it is not."""
+
+    marked: str = NOWHERE
+    cleared: str = NOWHERE
+
+    def __post_init__(self) -> None:
+        check_outlines(self.marked, self.cleared)
+
+
 class AuditedGround(Struct, frozen=True):
     classes: list[str]
     outline: str
+    survey: int
 
     def __post_init__(self) -> None:
         check_outlines(self.outline)
@@ -110,49 +170,58 @@ class DrawnCell(Struct, frozen=True, array_like=True):
     bounds: tuple[int, int, int, int]
     stratum: Annotated[int, Meta(ge=0, le=2)]
     counts: list[int]  # by class number, when the audit began
+    survey: int = 1
 
 
 class AuditPlan(Struct, frozen=True):
     seed: int
-    side: Annotated[int, Meta(ge=16)]
+    sides: dict[int, Side]  # of the cells, by survey
     sizes: list[int]  # cells in each stratum
     totals: list[int]  # by class number, when the audit began
     cells: list[DrawnCell]
     grounds: list[AuditedGround]  # what the cells were drawn from
-    area: str | None = None  # the area of interest then
+    areas: dict[int, str] | None = None  # the area of interest then, by survey
     done: int = 0
 
     def __post_init__(self) -> None:
-        check_outlines(self.area or NOWHERE)
+        check_outlines(NOWHERE, *(self.areas or {}).values())
 
 
 class Pairing(Struct, frozen=True):
-    """A comparison with an earlier date, filed by the fingerprint of that date's scene."""
+    """A survey's comparison with an earlier one: of this project, or of the project at `path`."""
 
-    path: str
+    path: str | None
     relative_path: str | None
     offset: tuple[float, float]
     verdicts: dict[str, bool]  # by "earlier id>later id": whether it is a real change
     current: bool = True
+    survey: int = 1
+    earlier: int | None = None
 
 
-# The type of a key, and of a value, in each section.
-SECTIONS: dict[str, tuple[Any, Any]] = {
-    "scene": (str, SceneRecord),
-    "run": (int, Run),
-    "class": (int, str),  # only ever grows, as rows refer to it
-    "listed": (str, bool),  # classes that the user brought in
-    "colour": (str, Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}$")]),
-    "threshold": (str, Share),
-    "note": (int, str),
-    "checked": (int, Check),
-    "obscured": (str, str),  # the ground that the user has "marked", and "cleared"
-    "area": (str, str),
-    "zone": (int, Zone),
-    "audit": (str, AuditPlan),
-    "comparison": (str, Pairing),
-}
+class Records(Struct):
+    """Each attribute is a section of the file."""
 
-Records = dict[str, dict[Any, Any]]
-# A value of None removes the record.
+    scenes: dict[int, SceneRecord] = {}
+    surveys: dict[int, SurveyRecord] = {}
+    unreadable: dict[str, str] = {}  # by path: why it was left out
+    runs: dict[int, Run] = {}
+    classes: dict[int, str] = {}  # only ever grows, as rows refer to it
+    listed: dict[str, bool] = {}  # classes that the user brought in
+    colours: dict[str, Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}$")]] = {}
+    thresholds: dict[str, Share] = {}
+    notes: dict[int, str] = {}
+    checks: dict[int, Check] = {}
+    marks: dict[int, Marks] = {}  # by survey
+    area: dict[int, MapZone] = {}
+    zones: dict[int, MapZone] = {}
+    audits: dict[int, AuditPlan] = {}
+    comparisons: dict[str, Pairing] = {}
+
+
+# By section and key. A value of None removes the record.
 RecordChanges = dict[tuple[str, Any], Any]
+
+
+def next_key(section: dict[int, Any]) -> int:
+    return max(section, default=0) + 1

@@ -3,25 +3,29 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, get_args
 
 import msgspec
 import numpy as np
+from shapely.errors import ShapelyError
 
 from skytally._util.files import written_aside
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Indices
-from skytally.project.objects import ROW, Rows, Status
-from skytally.project.records import NOWHERE, RecordChanges, Records, check_outlines
+from skytally.project import migration
+from skytally.project.integrity import check_references
+from skytally.project.objects import ROW, Rows
+from skytally.project.records import RecordChanges, Records
 
 SUFFIX = ".skytally"
 FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"SKYT")
 PAGE_ROWS = 256
-Sections = dict[str, tuple[Any, Any]]
+Sections = TypeVar("Sections", bound=msgspec.Struct)
+_SIGNS_OF_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, msgspec.DecodeError, ShapelyError)
 
 _SCHEMA = (
     "CREATE TABLE pages (page INTEGER PRIMARY KEY, rows BLOB NOT NULL, crc INTEGER NOT NULL)",
@@ -55,10 +59,7 @@ class Store:
                     )
                     store._db.executescript(";".join([pragmas, *_SCHEMA]))
                     store._seen_version = store._version()
-                changes = {
-                    (s, key): value for s, part in records.items() for key, value in part.items()
-                }
-                store.write(rows, np.arange(0, len(rows), PAGE_ROWS), changes)
+                store.write_all(rows, records)
         store = cls(path)
         store._seen_version = store._version()
         return store
@@ -81,46 +82,64 @@ class Store:
                 return other
         return None
 
-    def read(self, sections_of: Callable[[int], Sections]) -> tuple[Rows, Records]:
-        """`sections_of` gives the types of a format's records."""
+    @property
+    def is_outdated(self) -> bool:
+        return self.format < FORMAT
+
+    def read(self) -> tuple[Rows, Records]:
+        """In today's format, whatever the file's. The file stays as it is."""
         with self._explained("read"), self._transaction("DEFERRED"):
             self._check_format()
             self._seen_version = self._version()
             try:
-                rows, records = self._read_rows(), self._read_records(sections_of(self.format))
-                _check_references(rows, records)
-            except (ValueError, TypeError, KeyError, AttributeError, msgspec.DecodeError) as error:
+                if self.is_outdated:
+                    rows, records = migration.migrate(
+                        self._read_rows(migration.OLD_ROW), self._read_records(migration.OldRecords)
+                    )
+                else:
+                    rows, records = self._read_rows(ROW), self._read_records(Records)
+                    check_references(rows, records)
+            except _SIGNS_OF_DAMAGE as error:
                 raise SkytallyError(f"{self.path} is damaged: {error}.") from error
         return rows, records
 
     def write(self, rows: Rows, changed_ids: Indices, changes: RecordChanges) -> None:
         """One transaction, on disk by the time that this returns."""
+        with self._writing():
+            self._put(rows, changed_ids, changes)
+
+    def write_all(self, rows: Rows, records: Records) -> None:
+        """As `write`, in place of all that the file holds."""
+        sections = msgspec.structs.asdict(records).items()
+        changes = {(name, key): value for name, part in sections for key, value in part.items()}
+        with self._writing():
+            self._db.execute("DELETE FROM pages")
+            self._db.execute("DELETE FROM records")
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+            self._put(rows, np.arange(0, len(rows), PAGE_ROWS), changes)
+        self.format = FORMAT
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         with self._explained("write"), self._transaction("IMMEDIATE"):
             if self._version() != self._seen_version:
                 raise SkytallyError(f"Another program has changed {self.path}. Open it again.")
-            self._db.execute(f"PRAGMA user_version = {FORMAT}")
-            (last,) = self._db.execute("SELECT coalesce(max(page), 0) FROM pages").fetchone()
-            pages = np.union1d(
-                changed_ids // PAGE_ROWS, np.arange(last + 1, (len(rows) - 1) // PAGE_ROWS + 1)
-            )
-            for page in pages.tolist():
-                blob = (
-                    rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS]
-                    .tobytes()
-                    .ljust(PAGE_ROWS * ROW.itemsize, b"\0")
-                )
-                self._db.execute(
-                    "REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob))
-                )
-            for (section, key), value in changes.items():
-                if value is None:
-                    self._db.execute(
-                        "DELETE FROM records WHERE section = ? AND key = ?", (section, key)
-                    )
-                else:
-                    text = msgspec.json.encode(value).decode()
-                    values = section, key, text, _record_crc(section, key, text)
-                    self._db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", values)
+            yield
+
+    def _put(self, rows: Rows, changed_ids: Indices, changes: RecordChanges) -> None:
+        (last,) = self._db.execute("SELECT coalesce(max(page), 0) FROM pages").fetchone()
+        new_pages = np.arange(last + 1, (len(rows) - 1) // PAGE_ROWS + 1)
+        for page in np.union1d(changed_ids // PAGE_ROWS, new_pages).tolist():
+            blob = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS].tobytes()
+            blob = blob.ljust(PAGE_ROWS * ROW.itemsize, b"\0")
+            self._db.execute("REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob)))
+        for (section, key), value in changes.items():
+            if value is None:
+                self._db.execute("DELETE FROM records WHERE section = ? AND key = ?", (section, key))
+            else:
+                text = msgspec.json.encode(value).decode()
+                values = section, key, text, _record_crc(section, key, text)
+                self._db.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", values)
 
     def _version(self) -> int:
         """Changes when any other connection commits."""
@@ -150,30 +169,30 @@ class Store:
         ):
             raise SkytallyError(f"{self.path} is damaged: its tables are not as they were written.")
 
-    def _read_rows(self) -> Rows:
+    def _read_rows(self, row: np.dtype[Any]) -> Rows:
         (count,) = self._db.execute("SELECT count(*) FROM pages").fetchone()
-        rows = np.zeros((count, PAGE_ROWS * ROW.itemsize), np.uint8)
+        rows = np.zeros((count, PAGE_ROWS * row.itemsize), np.uint8)
         for index, (page, blob, crc) in enumerate(
             self._db.execute("SELECT * FROM pages ORDER BY page")
         ):
             if page != index or zlib.crc32(blob) != crc:
                 raise ValueError(f"page {index} of its objects fails its checksum")
             rows[index] = np.frombuffer(blob, np.uint8)
-        objects = rows.view(ROW).ravel()
+        objects = rows.view(row).ravel()
         used = np.flatnonzero((objects["status"] > 0) | (objects["run"] > 0))
         return objects[: used.max(initial=0) + 1]
 
-    def _read_records(self, sections: Sections) -> Records:
-        records: Records = {section: {} for section in sections}
+    def _read_records(self, kind: type[Sections]) -> Sections:
+        records = kind()
+        sections = {each.encode_name: each for each in msgspec.structs.fields(kind)}
         for section, key, text, crc in self._db.execute(
             "SELECT * FROM records ORDER BY section, key"
         ):
             if _record_crc(section, key, text) != crc:
                 raise ValueError("a record fails its checksum")
-            key_type, value_type = sections[section]
-            records[section][msgspec.convert(key, key_type)] = msgspec.json.decode(
-                text, type=value_type
-            )
+            key_type, value_type = get_args(sections[section].type)
+            value = msgspec.json.decode(text, type=value_type)
+            getattr(records, sections[section].name)[msgspec.convert(key, key_type)] = value
         return records
 
     @contextmanager
@@ -207,19 +226,3 @@ class Store:
 
 def _record_crc(section: str, key: object, text: str) -> int:
     return zlib.crc32(f"{section}\n{key}\n{text}".encode())
-
-
-def _check_references(rows: Rows, records: Records) -> None:
-    classes, runs = list(records["class"]), list(records["run"])
-    if "scene" not in records["scene"] or not len(rows):
-        raise ValueError("it names no scene")
-    check_outlines(*records["obscured"].values(), NOWHERE)
-    if classes != list(range(len(classes))) or runs != list(range(1, len(runs) + 1)):
-        raise ValueError("a class or a run is missing")
-    if (
-        rows["class"].max() >= max(1, len(classes))
-        or rows["run"].max() > len(runs)
-        or rows["status"].max() >= len(Status)
-        or max(records["note"], default=0) >= len(rows)
-    ):
-        raise ValueError("an object refers to something that is not there")
