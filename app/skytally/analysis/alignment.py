@@ -10,7 +10,8 @@ from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.geo.georeference import Georeference
 from skytally.geo.tiling import Rect, enclosing
-from skytally.raster.scene import Scene
+from skytally.raster.base import Raster
+from skytally.geo.polygons import valid_polygons
 from skytally.raster.warp import straightening
 from skytally.vector.vectors import far_if_unplaced
 
@@ -47,9 +48,8 @@ class Alignment:
         return self.before.to_pixels(self.after.to_map(pixels - self.shift), self.after.crs)
 
     def ground_in_after(self, ground: shapely.Geometry) -> shapely.Geometry:
-        return shapely.make_valid(
-            shapely.transform(shapely.segmentize(ground, 2000), self.to_after), method="structure"
-        )
+        edges = shapely.segmentize(valid_polygons(ground), 2000)
+        return valid_polygons(shapely.transform(edges, self.to_after))
 
     def overlap(self) -> shapely.Geometry:
         """In the later scene's pixels."""
@@ -66,7 +66,7 @@ class Alignment:
 
 
 def measure_offset(
-    before: Scene, after: Scene, ground: shapely.Geometry
+    before: Raster, after: Raster, ground: shapely.Geometry
 ) -> tuple[float, float] | None:
     """By phase correlation on patches of `ground`, in later pixels. None if they do not agree."""
     alignment = Alignment(before.georeference, after.georeference)
@@ -94,7 +94,7 @@ def measure_offset(
 
 
 def _correlate(
-    before: Scene, after: Scene, alignment: Alignment, window: Rect, step: Floats
+    before: Raster, after: Raster, alignment: Alignment, window: Rect, step: Floats
 ) -> tuple[float, float, float] | None:
     """The shift in later pixels, and how clear it is."""
     width, height = (np.array([window.width, window.height]) / step).astype(int).tolist()
@@ -131,7 +131,7 @@ def _correlate(
     return x * window.width / width, y * window.height / height, strength
 
 
-def _texture(scene: Scene, window: Rect, width: int, height: int) -> np.ndarray:
+def _texture(scene: Raster, window: Rect, width: int, height: int) -> np.ndarray:
     """Detail without brightness, and nothing near nodata, whose edge would match itself."""
     colour, valid = scene.read_colour(window, width, height)
     grey = colour.mean(axis=0, dtype=np.float32)

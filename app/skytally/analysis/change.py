@@ -13,9 +13,8 @@ from skytally.analysis.alignment import USUAL_OFFSET_M, Alignment, measure_offse
 from skytally.analysis.matching import Date, match, read_date
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Indices
-from skytally.project.ledger import Change
-from skytally.project.project import Project
-from skytally.project.records import Pairing, RecordChanges, Run
+from skytally.project.survey import Survey
+from skytally.project.records import Pairing, Run
 from skytally.project.scene_link import relative_path
 from skytally.vector.feature_table import FeatureTable, Texts
 from skytally.vector.formats import Export, find_format
@@ -33,22 +32,28 @@ EDGE_M = 1.5
 
 
 class Comparison:
-    """Rows are in step: `before_ids` and `after_ids` hold 0 where a date has no box."""
+    """One site on two dates, of one project or of two.
+
+    Rows are in step: `before_ids` and `after_ids` hold 0 where a date has no box.
+    """
 
     def __init__(
         self,
-        before: Project,
-        after: Project,
+        before: Survey,
+        after: Survey,
         offset: tuple[float, float] | None = None,
         *,
         remeasure: bool = False,
     ) -> None:
         self.before, self.after = before, after
         self.warnings = _differences(before, after)
-        saved = after.ledger.records["comparison"].get(before.scene.fingerprint)
+        self._is_one_job = before.project is after.project
+        earlier = f"survey {before.number}" if self._is_one_job else before.fingerprint
+        self._record = f"{after.number} {earlier}"
+        saved, path = after.project.comparisons.get(self._record), before.project.path
         # Verdicts name ids, which mean nothing in another project of the same scene.
-        judged = saved and _locate(saved, after)
-        is_other = judged and before.path and judged.is_file() and not judged.samefile(before.path)
+        judged = _locate(saved, after) if saved and saved.path else None
+        is_other = judged and path and judged.is_file() and not judged.samefile(path)
         self._foreign = saved if is_other else None
         unshifted = Alignment(before.georeference, after.georeference)
         overlap = unshifted.overlap()
@@ -148,7 +153,7 @@ class Comparison:
 
     @property
     def _verdicts(self) -> dict[str, bool]:
-        saved = self.after.ledger.records["comparison"].get(self.before.scene.fingerprint)
+        saved = self.after.project.comparisons.get(self._record)
         return saved.verdicts if saved and saved is not self._foreign else {}
 
     def verdict(self, row: int) -> bool | None:
@@ -181,19 +186,17 @@ class Comparison:
 
     def save(self, title: str = "Compare", verdicts: dict[str, bool] | None = None) -> None:
         """Keep the offset and the verdicts in the later project."""
-        if self.before.path is None:
+        project, path = self.after.project, self.before.project.path
+        verdicts = self._verdicts if verdicts is None else verdicts
+        pairing = Pairing(None, None, self.offset, verdicts, survey=self.after.number)
+        if self._is_one_job:
+            pairing = structs.replace(pairing, earlier=self.before.number)
+        elif path is None:
             raise SkytallyError("The earlier project must be saved first.")
-        path = self.before.path
-        pairing = Pairing(
-            str(path),
-            relative_path(path, self.after.path),
-            self.offset,
-            self._verdicts if verdicts is None else verdicts,
-        )
-        others = _none_current(self.after)
-        self.after.ledger.edit(
-            Change(title, records=others | {("comparison", self.before.scene.fingerprint): pairing})
-        )
+        else:
+            relative = relative_path(path, project.path)
+            pairing = structs.replace(pairing, path=str(path), relative_path=relative)
+        project.save_comparisons(title, _none_current(self.after) | {self._record: pairing})
 
     def feature_table(self) -> FeatureTable:
         """Each box is where its own date has it: the later one if it counts there."""
@@ -240,7 +243,7 @@ class Comparison:
         return f"{self.before_ids[row]}>{self.after_ids[row]}"
 
 
-def _differences(before: Project, after: Project) -> list[str]:
+def _differences(before: Survey, after: Survey) -> list[str]:
     warnings = [
         f"{date}: {caveat}"
         for date, p in (("Before", before), ("After", after))
@@ -252,7 +255,7 @@ def _differences(before: Project, after: Project) -> list[str]:
     earlier, later = ({n: run for run in p.runs for n in run.thresholds} for p in (before, after))
     common = [name for name in earlier if name in later]
     causes = [cause for name in common for cause in _unlike(earlier[name], later[name])]
-    limits = before.thresholds, after.thresholds
+    limits = before.project.thresholds, after.project.thresholds
     if any(limits[0][name] != limits[1][name] for name in common):
         causes.append("different thresholds")
     return warnings + [
@@ -272,27 +275,29 @@ def _unlike(first: Run, second: Run) -> list[str]:
     return [cause for cause, so in causes.items() if so]
 
 
-def stop_comparing(project: Project) -> None:
+def stop_comparing(survey: Survey) -> None:
     """The verdicts stay, in case the same date is chosen again."""
-    project.ledger.edit(Change("Stop comparing", records=_none_current(project)))
+    survey.project.save_comparisons("Stop comparing", _none_current(survey))
 
 
-def _none_current(project: Project) -> RecordChanges:
-    pairings = project.ledger.records["comparison"].items()
-    return {("comparison", key): structs.replace(old, current=False) for key, old in pairings}
+def _none_current(survey: Survey) -> dict[str, Pairing]:
+    pairings = survey.project.comparisons.items()
+    return {k: structs.replace(p, current=False) for k, p in pairings if p.survey == survey.number}
 
 
-def saved_earlier_date(project: Project) -> Path | None:
-    """The project that this one was last compared with."""
-    for pairing in project.ledger.records["comparison"].values():
-        if pairing.current:
-            return _locate(pairing, project)
+def saved_earlier_date(survey: Survey) -> Survey | Path | None:
+    """What this survey was last compared with: another of its job, or another project."""
+    for pairing in survey.project.comparisons.values():
+        if pairing.current and pairing.survey == survey.number:
+            if pairing.path:
+                return _locate(pairing, survey)
+            return next((s for s in survey.project.surveys if s.number == pairing.earlier), None)
     return None
 
 
-def _locate(pairing: Pairing, later: Project) -> Path:
-    if later.path and pairing.relative_path:
-        beside = later.path.parent / pairing.relative_path
+def _locate(pairing: Pairing, later: Survey) -> Path:
+    if later.project.path and pairing.relative_path:
+        beside = later.project.path.parent / pairing.relative_path
         if beside.is_file():
             return beside
-    return Path(pairing.path)
+    return Path(pairing.path or "")

@@ -9,7 +9,7 @@ from skytally.geo.boxes import Floats, Indices
 from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.geo.regions import holds
 from skytally.project.objects import REJECTED
-from skytally.project.project import Project
+from skytally.project.survey import Survey
 from skytally.vector.feature_table import Texts
 
 BOTH, OTHER_CLASS, ONLY_HERE, ONLY_THERE = range(4)
@@ -31,12 +31,12 @@ class Disagreement:
 
 
 def _side(
-    project: Project, classes: list[str], grounds: list[shapely.Geometry]
+    survey: Survey, classes: list[str], grounds: list[shapely.Geometry]
 ) -> tuple[Indices, Floats, Indices]:
     """`grounds` has one entry for each class."""
-    objects = project.ledger.objects
-    numbers = np.array([classes.index(n) if n in classes else -1 for n in project.class_table])
-    ids = np.flatnonzero(project.counted())
+    objects = survey.project.columns
+    numbers = np.array([classes.index(n) if n in classes else -1 for n in survey.project.class_table])
+    ids = np.flatnonzero(survey.counted())
     kept, labels = np.zeros(len(ids), bool), numbers[objects.classes[ids]]
     for number, ground in enumerate(grounds):
         own = labels == number
@@ -44,15 +44,16 @@ def _side(
     return ids[kept], objects.rows["corners"][ids[kept]], labels[kept]
 
 
-def disagree(project: Project, other: Project) -> Disagreement:
+def disagree(survey: Survey, other: Survey) -> Disagreement:
     """Only on ground that both have surveyed for a class, each at its own thresholds."""
-    wanted = project.searched_classes()
+    wanted = survey.searched_classes()
     classes = [name for name in other.searched_classes() if name in wanted]
-    grounds = [project.surveyed(name) & other.surveyed(name) for name in classes]
-    ids, here, here_classes = _side(project, classes, grounds)
+    grounds = [survey.surveyed(name) & other.surveyed(name) for name in classes]
+    ids, here, here_classes = _side(survey, classes, grounds)
     _, there, there_classes = _side(other, classes, grounds)
+    objects = survey.project.columns
     # The analyst has already said that these are nothing.
-    rejected = project.ledger.objects.rows["corners"][project.ledger.objects.states == REJECTED]
+    rejected = objects.rows["corners"][survey.holds & (objects.states == REJECTED)]
     dismissed = match_boxes(there, there_classes, rejected, np.full(len(rejected), -1))[0]
     there, there_classes = np.delete(there, dismissed, 0), np.delete(there_classes, dismissed)
     left, right = one_to_one(*match_boxes(here, here_classes, there, there_classes))

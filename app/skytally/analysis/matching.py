@@ -6,7 +6,7 @@ import numpy as np
 
 from skytally.geo.boxes import Flags, Floats, Indices, areas, to_boxes
 from skytally.geo.overlap import near_pairs, one_to_one, shared_areas
-from skytally.project.project import Project
+from skytally.project.survey import Survey
 from skytally.vector.feature_table import Texts
 
 NEARLY = 0.4  # of the threshold: a candidate that scores this much is the object, seen poorly
@@ -23,9 +23,12 @@ class Date:
     counted: Flags
 
 
-def read_date(project: Project) -> Date:
-    objects = project.ledger.objects
-    ids = np.flatnonzero(objects.ranks >= NEARLY * project.limits())
+def read_date(survey: Survey) -> Date:
+    project, objects = survey.project, survey.project.columns
+    ids = survey.ids
+    ranks, limits = objects.ranks[ids], project.limits()[ids]
+    # What reaches its threshold and yet does not count is another model's box on a counted object.
+    ids = ids[project.counted()[ids] | ((ranks >= NEARLY * limits) & (ranks < limits))]
     names = np.array(project.class_table, dtype=object)[objects.classes[ids]]
     return Date(ids, objects.rows["corners"][ids], names, project.counted()[ids])
 

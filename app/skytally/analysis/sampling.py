@@ -7,7 +7,6 @@ import numpy as np
 from skytally.geo.boxes import Floats, Indices
 
 LEAST_PER_STRATUM = 2
-_Z = 1.96
 # Errors are rare and come in clumps, so a small sample often shows too few. Each stratum's variance
 # is taken as if this many more cells had been wrong, in the manner of Agresti and Coull.
 # The weights, for empty and for other cells, gave 93 to 97% cover on mosaics of training tiles.
@@ -65,7 +64,10 @@ def total_error(errors: Floats, strata: Indices, sizes: Indices) -> Interval:
             part = size * (size - len(own)) / len(own) * squares / (len(own) - 1)
             variance += part
             spread_of_variance += part**2 / (len(own) + 1)  # the unseen cells steady it
-    # Student's t with Satterthwaite's degrees of freedom, by the Cornish-Fisher series.
-    per_degree = spread_of_variance / variance**2 if variance else 0.0
-    reach = (_Z + 2.37 * per_degree + 2.82 * per_degree**2) * variance**0.5
+    if not variance:
+        return Interval(total, total, total)
+    from scipy.special import stdtrit
+
+    # Student's t, with Satterthwaite's degrees of freedom.
+    reach = float(stdtrit(variance**2 / spread_of_variance, 0.975)) * variance**0.5
     return Interval(total, total - reach, total + reach)

@@ -1,15 +1,16 @@
 """How many, where: counts by zone, class and length."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
+from msgspec.structs import replace
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, Indices
@@ -17,42 +18,20 @@ from skytally.geo.georeference import Georeference
 from skytally.geo.regions import NUDGE, areas_within, union
 from skytally.project.coverage import Coverage
 from skytally.project.importing import field_names, field_texts
-from skytally.project.records import Zone
+from skytally.geo.polygons import valid_polygons
+from skytally.project.project import Project
+from skytally.project.records import MapZone, Zone
+from skytally.project.zones import short_crs, zone_shapes
+from skytally.vector.vector_files import KML_SUFFIXES, read_vectors
 from skytally.vector.feature_table import FeatureTable
-from skytally.vector.vectors import read_in_pixels, require_shapes
+from skytally.vector.vectors import map_crs, require_shapes, shapes_in_pixels
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 LENGTHS_M = (6.0, 12.0, 25.0, 50.0, 100.0)
 OUTSIDE, EVERYWHERE = "(no zone)", "(whole scene)"
 TOTAL, NO_COUNT = "(total, each object once)", "–"
-MAX_ZONES = 100_000
-_NAME_FIELDS = ("name", "zone", "label", "title")
-
-
-def read_zones(
-    path: Path, georeference: Georeference, name_field: str | None = None, layer: str | None = None
-) -> list[Zone]:
-    frame = read_in_pixels(path, georeference, layer)
-    if len(frame) > MAX_ZONES:
-        raise SkytallyError(f"{path} has {len(frame):,} zones; the limit is {MAX_ZONES:,}.")
-    require_shapes(frame.geometry.to_numpy(), path)
-    shapes = shapely.make_valid(frame.geometry.to_numpy(), method="structure", keep_collapsed=False)
-    for index in np.flatnonzero(shapely.area(shapes) == 0):
-        raise SkytallyError(f"Feature {index + 1} of {path} is not a polygon, so it is no zone.")
-    if not shapely.intersects(shapes, shapely.box(*georeference.extent)).any():
-        raise SkytallyError(f"No zone in {path} lies on the scene.")
-
-    fields = field_names(frame)
-    if name_field and name_field.lower() not in fields:
-        raise SkytallyError(f"{path} has no field {name_field!r}. It has: {', '.join(fields)}.")
-    texts = [name for name, column in fields.items() if frame[column].dtype.kind == "O"]
-    field = name_field or next(
-        (name for name in (*_NAME_FIELDS, *texts, "id") if name in fields), ""
-    )
-    names = (
-        name.strip() or f"Zone {i}"
-        for i, name in enumerate(field_texts(frame, field.lower()), start=1)
-    )
-    return [Zone(name, shape.wkt) for name, shape in zip(names, shapes, strict=True)]
 
 
 def length_bands(lengths: Sequence[float]) -> list[str]:
@@ -97,7 +76,8 @@ class ZoneCounts:
     bands: list[str]
     tallies: list[dict[int, dict[int, Tally]]]  # by zone, class and band; none is zero
     groups: list[ClassGroup]  # a class that is surveyed nowhere is in none
-    coverage: Coverage
+    modelled: Collection[str]  # the classes that a run set out to find
+    too_coarse_for: Collection[str]
     shared_by_band: list[int]  # the objects that lie in more than one zone
 
     @property
@@ -109,7 +89,7 @@ class ZoneCounts:
 
         That one's count is 0 if any of the zone was surveyed for the class, and else empty.
         """
-        modelled = {i for i, name in enumerate(self.classes) if name in self.coverage.modelled}
+        modelled = {i for i, name in enumerate(self.classes) if name in self.modelled}
         for place, (zone, by_class) in enumerate(zip(self.zones, self.tallies, strict=True)):
             surveyed = {
                 n for group in self.groups if group.shares[place] != 0 for n in group.classes
@@ -118,7 +98,7 @@ class ZoneCounts:
                 name, group = self.classes[number], self._group_of.get(number)
                 percent, warning = group.percents[place] if group else 0.0, ""
                 if number not in surveyed:
-                    too_coarse = name in self.coverage.too_coarse_for
+                    too_coarse = name in self.too_coarse_for
                     warning = (
                         f"{'scene too coarse' if too_coarse else 'not surveyed'} for this class"
                     )
@@ -127,6 +107,13 @@ class ZoneCounts:
                 if number not in by_class:
                     none = 0 if number in surveyed else None
                     yield zone, name, "any", none, percent, warning, none, none
+
+    def cell(self, place: int, number: int) -> tuple[int | None, float]:
+        """The count of one class in one zone, if it has one, and the percentage surveyed."""
+        group = self._group_of.get(number)
+        count = _total(self.tallies[place].get(number, {}).values()).objects
+        is_known = count or (group and group.shares[place] > 0)
+        return count if is_known else None, (group and group.percents[place]) or 0.0
 
     @property
     def partly_surveyed(self) -> int:
@@ -200,7 +187,7 @@ class ZoneCounts:
         if number in self._group_of:
             return name
         return (
-            f"{name} ({'too coarse' if name in self.coverage.too_coarse_for else 'not searched'})"
+            f"{name} ({'too coarse' if name in self.too_coarse_for else 'not searched'})"
         )
 
     def _text(self, place: int, number: int, count: int, best: float | None) -> str:
@@ -217,57 +204,115 @@ def _total(tallies: Iterable[Tally]) -> Tally:
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
 
+class SurveyInZones(NamedTuple):
+    """One survey's part in a `ZoneCounts`. The last place stands for all that lies in no zone."""
+
+    tallies: Indices  # rows of zone, class, band, and the three numbers of a `Tally`
+    shared_by_band: Indices
+    shares: dict[str, Floats]  # by class: how much of each zone it has surveyed
+    rest_area: float  # in square pixels
+    too_coarse_for: set[str]
+
+
 def count_in_zones(
     features: FeatureTable,
     zones: Sequence[Zone],
     coverage: Coverage,
     lengths: Sequence[float] = LENGTHS_M,
 ) -> ZoneCounts:
-    classes, bands = list(features.colours), length_bands(lengths)
+    """For one survey by itself. `analysis.counts` counts a whole job."""
     shapes = shapely.from_wkt(np.array([zone.outline for zone in zones], dtype=object))
+    part = tally_survey(features, shapes, coverage, lengths, coverage.footprint)
+    names, classes = [zone.name for zone in zones], list(features.colours)
+    weight = part.rest_area
+    return combine([(part, weight)], weight, names, classes, lengths, coverage.modelled)
+
+
+def tally_survey(
+    features: FeatureTable,
+    shapes: np.ndarray,
+    coverage: Coverage,
+    lengths: Sequence[float],
+    ground: shapely.Geometry,
+) -> SurveyInZones:
+    """`shapes` are the zones in the survey's pixels. What they leave of `ground` is the rest."""
+    classes, bands = list(features.colours), length_bands(lengths)
     zone_of, members = _memberships(shapes, features.corners.mean(axis=1))
     length, numbers = features.fields["length_m"], {name: i for i, name in enumerate(classes)}
     band_of = np.where(np.isnan(length), len(bands) - 1, np.digitize(length, lengths))
     class_of = np.fromiter(map(numbers.__getitem__, features.classes), np.intp, len(features))
 
     is_shared = np.bincount(members, minlength=len(features)) > 1
-    first_zone = np.full(len(features), len(zones))
+    first_zone = np.full(len(features), len(shapes))
     np.minimum.at(first_zone, members, zone_of)
-    sizes = len(zones) + 1, max(1, len(classes)), len(bands)
+    sizes = len(shapes) + 1, max(1, len(classes)), len(bands)
     places = np.ravel_multi_index((zone_of, class_of[members], band_of[members]), sizes)
     held, row_of = np.unique(places, return_inverse=True)
     sums = [
         np.bincount(row_of[chosen], minlength=len(held))
         for chosen in (np.s_[:], is_shared[members], first_zone[members] == zone_of)
     ]
+    rest = ground - union([shapely.Polygon(), *shapes[shapely.intersects(shapes, ground)]])
+    shares = {}
+    for names, surveyed in coverage.by_class(classes):
+        if surveyed:
+            shares |= dict.fromkeys(names, _shares(surveyed, shapes, rest))
+    return SurveyInZones(
+        np.column_stack([*np.unravel_index(held, sizes), *sums]),
+        np.bincount(band_of[is_shared], minlength=len(bands)),
+        shares,
+        rest.area,
+        coverage.too_coarse_for,
+    )
+
+
+def combine(
+    parts: Sequence[tuple[SurveyInZones, float]],
+    whole: float,
+    zones: list[str],
+    classes: list[str],
+    lengths: Sequence[float],
+    modelled: Collection[str],
+) -> ZoneCounts:
+    """The surveys of one date. Each comes with how much of `whole`, the ground in no zone, it is."""
+    rows = np.concatenate([part.tallies for part, _ in parts])
     tallies: list[dict[int, dict[int, Tally]]] = [{} for _ in range(len(zones) + 1)]
-    for zone, number, band, *tally in np.column_stack(
-        [*np.unravel_index(held, sizes), *sums]
-    ).tolist():
-        tallies[zone].setdefault(number, {})[band] = Tally(*tally)
+    for zone, number, band, *tally in rows[np.lexsort(rows.T[2::-1])].tolist():
+        by_band = tallies[zone].setdefault(number, {})
+        by_band[band] = _total([by_band[band], Tally(*tally)]) if band in by_band else Tally(*tally)
 
-    rest = shapely.box(*features.georeference.extent) - union([shapely.Polygon(), *shapes])
-    groups = [
-        _group([numbers[name] for name in names], ground, shapes, rest)
-        for names, ground in coverage.by_class(classes)
-        if ground
-    ]
-    names = [*(zone.name for zone in zones), OUTSIDE if zones else EVERYWHERE]
-    shared = np.bincount(band_of[is_shared], minlength=len(bands)).tolist()
-    return ZoneCounts(names, classes, bands, tallies, groups, coverage, shared)
+    groups: dict[bytes, ClassGroup] = {}
+    for number, name in enumerate(classes):
+        own = [(part.shares[name], weight) for part, weight in parts if name in part.shares]
+        if not own:
+            continue
+        shares = np.sum([each for each, _ in own], axis=0).clip(max=1)
+        rest = sum(each[-1] * weight for each, weight in own if weight)
+        shares[-1] = rest / whole if whole else np.nan
+        if shares.tobytes() not in groups:
+            percents = [None if np.isnan(s) else int(s * 1000 + 0.05) / 10 for s in shares]
+            groups[shares.tobytes()] = ClassGroup([], percents, shares)
+        groups[shares.tobytes()].classes.append(number)
+    surveyed = {name for part, _ in parts for name in part.shares}
+    return ZoneCounts(
+        [*zones, OUTSIDE if zones else EVERYWHERE],
+        classes,
+        length_bands(lengths),
+        tallies,
+        list(groups.values()),
+        modelled,
+        {name for part, _ in parts for name in part.too_coarse_for} - surveyed,
+        np.sum([part.shared_by_band for part, _ in parts], axis=0).tolist(),
+    )
 
 
-def _group(
-    classes: list[int], ground: shapely.Geometry, shapes: np.ndarray, rest: shapely.Geometry
-) -> ClassGroup:
+def _shares(ground: shapely.Geometry, shapes: np.ndarray, rest: shapely.Geometry) -> Floats:
     areas = np.append(areas_within(ground, shapes), (rest & ground).area)
     whole = np.append(shapely.area(shapes), rest.area)
     # Outlines are rounded, so a zone that only borders on the ground shares a sliver with it.
     edges = np.append(shapely.length(shapes), rest.length)
     with np.errstate(invalid="ignore"):
-        shares = np.where(areas > np.minimum(edges / 100, whole / 2), areas, 0) / whole
-    percents = [None if np.isnan(share) else int(share * 1000 + 0.05) / 10 for share in shares]
-    return ClassGroup(classes, percents, shares)
+        return np.where(areas > np.minimum(edges / 100, whole / 2), areas, 0) / whole
 
 
 def _memberships(shapes: np.ndarray, centres: Floats) -> tuple[Indices, Indices]:

@@ -111,6 +111,10 @@ def _add_scale(parser: ArgumentParser, gsd_meaning: str) -> None:
     _add_device(parser)
 
 
+def _add_date(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--date", metavar="DATE", help=meaning)
+
+
 def _add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
 
@@ -137,9 +141,10 @@ def _build() -> tuple[ArgumentParser, list[str]]:
 
     detect = command("detect", "detect", "find objects in scenes")
     detect.add_argument(
-        "scenes", type=Path, nargs="+", metavar="SCENE", help="a raster, or a folder of them"
+        "scenes", type=Path, nargs="+", metavar="DELIVERY", help="a raster, or a folder of them"
     )
-    _add_vector_output(detect, "a vector file, a .skytally project, or a folder")
+    _add_vector_output(detect, "a vector file or a .skytally project for the whole job, or a folder for a file a scene")
+    _add_date(detect, "the date of the scenes that state none, such as 2024-05-01; if all state one, of all")
     _add_threshold(detect)
     detect.add_argument("--model", default="general", metavar="ID|FILE")
     detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
@@ -153,10 +158,22 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     )
     _add_scale(detect, "the scene's pixel size in metres")
 
+    scenes = command("scenes", "scenes", "list a project's scenes, remove some, or set their date")
+    scenes.add_argument("project", type=Path, metavar="PROJECT")
+    scenes.add_argument("--remove", nargs="+", metavar="SCENE", help="file names or paths")
+    scenes.add_argument(
+        "--set-date",
+        nargs="+",
+        metavar=("DATE", "SCENE"),
+        help="give these scenes a date, or all if none is named",
+    )
+    _add_ballpark(scenes)
+
     export = command("export", "export", "write a project's objects as a vector file")
     export.add_argument("project", type=Path, metavar="PROJECT")
     _add_vector_output(export, "a vector file, or a folder")
     _add_threshold(export)
+    _add_date(export, "only the objects of this date")
     export.add_argument("--rejected", action="store_true", help="include rejected objects")
 
     bring = command(
@@ -176,11 +193,13 @@ def _build() -> tuple[ArgumentParser, list[str]]:
         help="what to do with the boxes that an export lacks; inside rejects only those among "
         "the boxes that it has",
     )
+    _add_date(bring, "the date of the boxes that state none")
     _add_ballpark(bring)
 
-    count = command("count", "count", "count a project's objects by zone, class and length")
+    count = command("count", "count", "count a project's objects by date, zone and class")
     _add_zones(count)
     _add_output(count, "a CSV file")
+    count.add_argument("--chart", type=Path, metavar="FILE", help="also draw the counts over time, as .png or .svg")
     count.add_argument(
         "--lengths", type=_numbers, metavar="M,M,...", help="the borders of the length bands"
     )
@@ -190,20 +209,22 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     audit.add_argument(
         "--start", action="store_true", help="draw the cells, dropping any earlier audit"
     )
+    _add_date(audit, "the date to audit (default: the latest)")
     audit.add_argument("--seed", type=int, help="for --start, to draw the same cells again")
     audit.add_argument(
         "--finish-cell", action="store_true", help="vouch for the next cell as it now stands"
     )
 
-    compare = command("compare", "compare", "find what changed between two projects of one place")
-    compare.add_argument("before", type=Path, metavar="BEFORE")
-    compare.add_argument("after", type=Path, metavar="AFTER")
+    compare = command("compare", "compare", "find what changed between two dates, or two projects")
+    compare.add_argument("before", type=Path, metavar="PROJECT")
+    compare.add_argument("after", type=Path, nargs="?", metavar="AFTER", help="a later project")
+    compare.add_argument("--dates", nargs=2, metavar=("A", "B"), help="two dates of PROJECT")
     _add_vector_output(compare, "a vector file, or a folder")
     compare.add_argument(
         "--offset",
         type=_offset,
         metavar="EAST,NORTH",
-        help="metres that AFTER lies from BEFORE (default: measured)",
+        help="metres that the later imagery lies from the earlier (default: measured)",
     )
 
     report = command("report", "report", "write a project's report as one HTML file")

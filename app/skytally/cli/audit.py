@@ -13,7 +13,7 @@ from skytally.project.project import Project
 
 def run(arguments: Namespace) -> int:
     with Project.open(arguments.project) as project:
-        audit = Audit(project)
+        audit = Audit(project, arguments.date)
         if arguments.start:
             audit.start(arguments.seed)
         if audit.plan is None:
@@ -25,9 +25,10 @@ def run(arguments: Namespace) -> int:
     print(f"{audit.done} of {sum(audit.plan.sizes):,} cells done; {advised} are advised.")
     if audit.is_stale:
         raise SkytallyError(f"{STALE[:-1]} (--start).")
-    if cell := audit.next_outline:
-        outline = shapely.transform(cell, lambda p: np.round(project.georeference.to_map(p), 8))
-        print(f"Next, in {project.georeference.crs_name}: {outline.wkt}")
+    if (cell := audit.next_outline) and (survey := audit.next_survey):
+        outline = shapely.transform(cell, lambda p: np.round(survey.georeference.to_map(p), 8))
+        where = f" at {survey.label}" if len(project.surveys) > 1 else ""
+        print(f"Next{where}, in {survey.georeference.crs_name}: {outline.wkt}")
     if estimates := audit.estimates():
         for name, texts in {
             "Class": HEADINGS,

@@ -18,15 +18,15 @@ def _write_files() -> int:
     from skytally.project.project import Project
     from skytally.raster.scene import Scene
     from skytally.vector.picture import write_picture
-    from skytally.workflows.detect import Search
+    from skytally.workflows.search import RunSettings, Searcher
 
     stems = (f"skytally-demo{f'-{n}' * (n > 1)}" for n in count(1))
     stem = next(stem for stem in stems if not any(Path().glob(f"{stem}.*")))
     with Scene(SAMPLE) as scene:
         project = Project.create(scene)
-        Search(find_model(DEFAULT_MODEL), one_scene=True).run(project, scene)
+        Searcher(RunSettings(find_model(DEFAULT_MODEL))).run(project)
         project.export(f"{stem}.geojson")
-        write_picture(scene, project.feature_table(), Path(f"{stem}.png"))
+        write_picture(scene, project.survey.feature_table(), Path(f"{stem}.png"))
     print(f"There is no display, so the demo wrote {stem}.geojson and {stem}.png.")
     print(f"{SAMPLE.name}: {tally(project.counts())}")
     return 0

@@ -2,28 +2,19 @@
 
 from argparse import Namespace
 
-from skytally.project.import_merge import plan_import
-from skytally.project.importing import read_boxes
 from skytally.project.project import Project
-from skytally.raster.scene import Scene, SceneOptions
+from skytally.raster.scene import SceneOptions
 
 
 def run(arguments: Namespace) -> int:
     if arguments.scene and not arguments.project.exists():
         options = SceneOptions(arguments.gsd, arguments.scene_crs, arguments.bands)
-        with Scene(arguments.scene, options) as scene:
-            project = Project.create(scene)
+        project = Project.create(arguments.scene, date=arguments.date, options=options)
     else:
         project = Project.open(arguments.project)
     with project:
-        boxes = read_boxes(
-            arguments.file,
-            project.georeference,
-            arguments.class_field,
-            arguments.class_name,
-            arguments.layer,
-        )
-        plan = plan_import(project, boxes, arguments.absent)
+        names = "class_field", "class_name", "layer", "absent", "date"
+        plan = project.plan_import(arguments.file, **{n: getattr(arguments, n) for n in names})
         project.import_boxes(plan)
         project.save_as(arguments.project)
         print(plan.summary(project.counted()))

@@ -2,10 +2,12 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skytally._util.files import make_folder
+from skytally._util.words import plural, tally
 from skytally.errors import Remark, SkytallyError
 
 if TYPE_CHECKING:
@@ -25,6 +27,17 @@ def with_flags(message: str | SkytallyError) -> str:
 
 def say(remark: str) -> None:
     print(with_flags(remark), file=sys.stderr)
+
+
+def print_counts(by_date: Mapping[str, Mapping[str, int]], ending: str, name: str = "") -> None:
+    """One line for one date. Several dates have a line each, and no total."""
+    if len(by_date) == 1:
+        (summary,) = map(tally, by_date.values())
+    else:
+        summary = plural(len(by_date), "date")
+        for date, counts in by_date.items():
+            print(f"{date or 'undated'}: {tally(counts) if counts else 'not surveyed'}")
+    print(f"{name}: {summary}{ending}" if name else f"{summary}{ending}")
 
 
 def is_folder(output: Path) -> bool:

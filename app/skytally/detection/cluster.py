@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 PATIENCE_S = 60  # for a cluster that has no worker
 
 
+class ClusterFailed(SkytallyError):
+    """The fault lies with the cluster, and not with a scene."""
+
+
 def _is_news(record: logging.LogRecord) -> bool:
     """Dask also logs, with tracebacks, each failure that reaches us as an exception."""
     return record.levelno < logging.ERROR
@@ -60,7 +64,7 @@ class _Settings:
 def _load(name: str | Path, sha256: str, device: str) -> tuple[Model, Runtime]:
     model = find_model(name)
     if model.sha256 != sha256:
-        raise SkytallyError(f"A worker's copy of the model {name} differs from this one.")
+        raise ClusterFailed(f"A worker's copy of the model {name} differs from this one.")
     return model, load_runtime(model, device).runtime
 
 
@@ -101,8 +105,8 @@ class ClusterPipeline(Pipeline):
             raise
         except Exception as error:  # whatever a worker or the connection raised
             if self._client.status != "running":
-                raise SkytallyError("The connection to the scheduler was lost.") from error
-            raise SkytallyError(f"The cluster failed: {first_line(error)}.") from error
+                raise ClusterFailed("The connection to the scheduler was lost.") from error
+            raise ClusterFailed(f"The cluster failed: {first_line(error)}.") from error
 
     def _gather(self) -> Iterator[TileResult]:
         blocks = defaultdict(list)
@@ -136,4 +140,4 @@ class ClusterPipeline(Pipeline):
                 return future.result(timeout=PATIENCE_S)
             except TimeoutError:
                 if not self._client.nthreads():
-                    raise SkytallyError("The cluster has no workers.") from None
+                    raise ClusterFailed("The cluster has no workers.") from None

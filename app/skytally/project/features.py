@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skytally._util.words import listing
+from skytally.geo.boxes import Flags
 from skytally.geo.regions import areas_within
 from skytally.project.caveats import gather_caveats
 from skytally.project.classes import Overrides
-from skytally.project.objects import REJECTED, STATUS_NAMES, by_survey
+from skytally.project.objects import MAX_SURVEYS, REJECTED, STATUS_NAMES, by_survey
 from skytally.vector.feature_table import FeatureTable
 
 if TYPE_CHECKING:
@@ -57,6 +58,18 @@ def feature_tables(
             )
         )
     return tables
+
+
+def counts(project: "Project", surveys: Sequence["Survey"], counted: Flags) -> dict[str, int]:
+    """`surveys` are of one date."""
+    table, objects = project.class_table, project.columns
+    if len(surveys) < len(project.surveys):
+        chosen = np.zeros(MAX_SURVEYS + 1, bool)
+        chosen[[survey.number for survey in surveys]] = True
+        counted = counted & chosen.take(objects.surveys)
+    totals = np.bincount(objects.classes, counted, minlength=len(table)).astype(int).tolist()
+    searched = {name for survey in surveys for name in survey.coverage.surveyed_classes(table)}
+    return {name: n for name, n in zip(table, totals, strict=False) if n or name in searched}
 
 
 def caveats(project: "Project", surveys: Sequence["Survey"]) -> list[str]:

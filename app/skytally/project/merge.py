@@ -78,18 +78,23 @@ class RunRecorder:
         run = describe_run(pipeline.model, pipeline.scene, pipeline.scale, pipeline.min_score)
         self.run = replace(run, area=pipeline.area.wkt, survey=survey.number)
         earlier = [pair for pair in searches(ledger).items() if pair[1].survey == survey.number]
-        if earlier and self.run.continues(earlier[-1][1]):
+        if earlier and earlier[-1][1].is_resumed_by(run, pipeline.area):
             self._number, self.run = earlier[-1]
             pipeline.resume(*shapely.from_wkt([self.run.visited, self.run.visited_coarsely]))
         # A run that is too coarse for a class must not spoil a finer count of it.
         self._spared = {name: survey.surveyed(name) for name in self.run.too_coarse_for}
 
-    def add_all(self, results: Iterable[TileResult]) -> None:
-        """Commits often enough to resume, and also when it is interrupted."""
-        batch = []
+    def add_all(self, results: Iterable[TileResult]) -> SkytallyError | None:
+        """Commits often enough to resume. Returns the error that ended the search, if one did."""
+        batch, waiting = list[TileResult](), iter(results)
         try:
-            for result in results:
-                batch.append(result)
+            while True:
+                try:
+                    batch.append(next(waiting))
+                except StopIteration:
+                    break
+                except SkytallyError as error:
+                    return error
                 if len(batch) == TILES_PER_COMMIT:
                     full, batch = batch, []
                     self.add(full)
@@ -97,6 +102,7 @@ class RunRecorder:
             self.add(batch)
             raise
         self.add(batch, self._pipeline.finished)
+        return None
 
     def add(self, results: Sequence[TileResult], finished: bool = False) -> None:
         ledger, objects, survey = self._ledger, self._ledger.objects, self._survey

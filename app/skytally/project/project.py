@@ -24,7 +24,8 @@ from skytally.project.history import History
 from skytally.project.import_job import Import, plan_import
 from skytally.project.ledger import Ledger
 from skytally.project.lock import acquire_lock
-from skytally.project.objects import Objects, Status
+from skytally.project.objects import Objects, Status, by_survey
+from skytally.geo.georeference import Measures
 from skytally.project.records import (
     AuditPlan,
     MapZone,
@@ -305,22 +306,19 @@ class Project:
         """By id: whether the object counts. `overrides` tries other thresholds."""
         return self._classes.counted(overrides)
 
-    def counts(self, date: str | None = None, overrides: Overrides = None) -> dict[str, int]:
+    def counts(self, date: str | None = None, counted: Flags | None = None) -> dict[str, int]:
         """By class, over all sites. A job of several dates needs `date`.
 
         A class that has no objects and was surveyed nowhere has no count, and is left out.
         """
-        surveys, counted = self.surveys_on(date), self.counted(overrides)
+        surveys = self.surveys_on(date)
         if len({survey.date for survey in surveys}) > 1:
             raise SkytallyError("The project has several dates. Say which one to count.", "date")
-        totals = Counter[str]()
-        for survey in surveys:
-            totals.update(survey.counts(counted))
-        return {name: totals[name] for name in self.class_table if name in totals}
+        return features.counts(self, surveys, self.counted() if counted is None else counted)
 
     def counts_by_date(self, overrides: Overrides = None) -> dict[str, dict[str, int]]:
         """By date, and then as `counts`."""
-        return {date: self.counts(date, overrides) for date in self.dates}
+        return {date: self.counts(date, self.counted(overrides)) for date in self.dates}
 
     def caveats(self, date: str | None = None) -> list[str]:
         """Reasons why a count may fall short."""
@@ -423,6 +421,14 @@ class Project:
     def boxes(self, ids: Indices) -> Floats:
         """Rows of x, y, length, width and angle, in pixels that have been made square."""
         return self._editor.boxes(ids)
+
+    def measure(self, ids: Indices, *, exact: bool = True) -> Measures:
+        """Lengths and widths in metres, and azimuths. Without `exact` they are fit for sorting."""
+        corners, measures = self.columns.rows["corners"][ids], np.full((3, len(ids)), np.nan)
+        for number, own in by_survey(self.columns.surveys[ids]):
+            if survey := self._index.by_number.get(number):
+                measures[:, own] = survey.georeference.measure(corners[own], exact=exact)
+        return Measures(*measures)
 
     def set_boxes(self, ids: Indices, boxes: Floats, title: str) -> None:
         """Reshape objects to rows like those of `boxes`. `title` names the step to undo."""
@@ -592,6 +598,11 @@ class Project:
     ) -> None:
         """`Survey.mark_obscured` on the only survey."""
         self.survey.mark_obscured(shape, obscured, pixels=pixels)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name in ("survey", "surveys", "sites"):
+            raise AttributeError(name)
+        return self._ledger if name == "ledger" else getattr(self.survey, name)
 
     def _edit_records(self, title: str, section: str, values: Mapping[Any, Any]) -> None:
         self._ledger.edit(Change(title, records={(section, k): v for k, v in values.items()}))

@@ -1,6 +1,7 @@
 """Everything in a project but its objects: small records, filed by section and key."""
 
 import math
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
@@ -8,7 +9,8 @@ import shapely
 from msgspec import Meta, Struct, field
 
 from skytally.geo.georeference import Georeference
-from skytally.raster.scene import Profile, SceneOptions
+from skytally.raster.base import Profile
+from skytally.raster.scene import SceneOptions
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Side = Annotated[int, Meta(ge=16)]
@@ -89,9 +91,11 @@ class Run(Struct, frozen=True):
     def __post_init__(self) -> None:
         check_outlines(*(getattr(self, name) for name in RUN_OUTLINES))
 
-    def continues(self, earlier: "Run") -> bool:
-        """Whether `earlier` is this same run, interrupted."""
-        return not earlier.finished and self.area == earlier.area and self.is_like(earlier)
+    def is_resumed_by(self, later: "Run", area: shapely.Geometry) -> bool:
+        """Whether this run was interrupted, and `later` over `area` is the same again."""
+        if self.finished or not self.is_like(later):
+            return False
+        return bool((shapely.from_wkt(self.area) ^ area).area <= 0.02 * area.length)
 
     def is_like(self, other: "Run") -> bool:
         """Whether the two would find the same objects in the same pixels."""
@@ -223,5 +227,5 @@ class Records(Struct):
 RecordChanges = dict[tuple[str, Any], Any]
 
 
-def next_key(section: dict[int, Any]) -> int:
+def next_key(section: Mapping[int, Any]) -> int:
     return max(section, default=0) + 1

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import shapely
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from skytally.detection.pipeline import Pipeline
@@ -23,19 +24,21 @@ from skytally.project.editing import Editor, checked_corners
 from skytally.project.layout import Layout
 from skytally.project.ledger import Ledger
 from skytally.project.merge import RunRecorder
-from skytally.project.objects import Status
+from skytally.project.objects import Objects, Status
 from skytally.project.records import (
     Check,
     Grid,
     MapZone,
     Marks,
     RecordChanges,
+    Records,
     Run,
+    SurveyRecord,
     SceneRecord,
     Zone,
     next_key,
 )
-from skytally.project.state import Change
+from skytally.project.state import OBJECTS, Change
 from skytally.project.sweep import cell_numbers, sweep_cells, sweep_order
 from skytally.project.zones import checked_zone, repaired, to_map_zone, zone_shapes
 from skytally.raster.base import Raster
@@ -130,7 +133,7 @@ class Survey:
     @property
     def holds(self) -> Flags:
         """By id: whether the object is of this survey."""
-        return self._objects.surveys == self.number
+        return self._ledger.cached("holds", [OBJECTS], lambda: self._objects.surveys == self.number, self.number)
 
     @property
     def ids(self) -> Indices:
@@ -144,11 +147,7 @@ class Survey:
     def counts(self, counted: Flags | None = None) -> dict[str, int]:
         """By class. One that has no objects and was surveyed nowhere is left out."""
         counted = self._classes.counted() if counted is None else counted
-        table = self._classes.table
-        totals = np.bincount(self._objects.classes[counted & self.holds], minlength=len(table))
-        searched = self.coverage.surveyed_classes(table)
-        pairs = zip(table, totals.tolist(), strict=False)
-        return {name: total for name, total in pairs if total or name in searched}
+        return features.counts(self.project, [self], counted)
 
     def feature_table(self, *, rejected: bool = False, overrides: Overrides = None) -> FeatureTable:
         """The objects that count, frozen for an export."""
@@ -219,7 +218,17 @@ class Survey:
         thresholds: Mapping[str, float] | None = None,
     ) -> None:
         """Run `pipeline` and merge what it finds, as one step to undo."""
-        self.recorder(pipeline, thresholds).add_all(watch(pipeline))
+        if error := self.recorder(pipeline, thresholds).add_all(watch(pipeline)):
+            raise error
+
+    def blank_copy(self) -> "Survey":
+        """Its scenes on the same grid, in a project in memory that holds nothing else."""
+        scenes = {
+            n: replace(s, path=str(scene_link.find_file(s, self._ledger.path) or s.path))
+            for n, s in self.scenes.items()
+        }
+        records = Records(scenes, {self.number: SurveyRecord(1, self.georeference)})
+        return type(self.project)(Ledger(Objects(), records)).survey
 
     def mark_obscured(
         self, shape: shapely.Geometry, obscured: bool = True, *, pixels: bool = False

@@ -27,10 +27,14 @@ def sweep_cells(grid: Swept) -> list[Rect]:
 
 
 def cell_numbers(grid: Swept, x: np.ndarray, y: np.ndarray) -> Indices:
-    extent = grid.georeference.extent
-    columns = (x.clip(0, extent.width - 1) // grid.cell).astype(np.intp)
-    rows = (y.clip(0, extent.height - 1) // grid.cell).astype(np.intp)
-    return rows * -(-extent.width // grid.cell) + columns
+    return cells_at(grid.georeference.extent, grid.cell, x, y)
+
+
+def cells_at(extent: Rect, side: int, x: np.ndarray, y: np.ndarray) -> Indices:
+    """The number, row by row, of the square cell that holds each point or is nearest to it."""
+    columns = (x.clip(0, extent.width - 1) // side).astype(np.intp)
+    rows = (y.clip(0, extent.height - 1) // side).astype(np.intp)
+    return rows * -(-extent.width // side) + columns
 
 
 def sweep_order(grid: Swept, ground: shapely.Geometry | None) -> list[int]:

@@ -1,112 +1,27 @@
-"""Detection from start to finish, as the command line and Python users ask for it."""
+"""Detection from start to finish, as Python users ask for it."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from skytally.catalog.models import DEFAULT_MODEL, Model, find_model, remember_resolution
-from skytally.detection.cluster import ClusterPipeline, connect
-from skytally.detection.pipeline import MIN_SCORE, Pipeline
-from skytally.detection.scale import choose_scale
+from skytally.catalog.models import DEFAULT_MODEL, find_model
+from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.inference.devices import Choice, load_runtime
-from skytally.project.editing import check_threshold
-from skytally.project.project import Project, Watcher
-from skytally.raster.scene import Scene, SceneOptions
-from skytally.vector.vectors import read_area
+from skytally.project.project import Project
+from skytally.project.scene_link import find_file
+from skytally.project.scenes import Delivery, SceneBatch
+from skytally.project.survey import Watcher
+from skytally.raster.scene import SceneOptions
+from skytally.workflows.search import RunSettings, Searcher, Thresholds
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-ALL_CLASSES = "*"
-LOWEST_MIN_SCORE = 0.01
-MOST_SCENES_AT_ONCE = 32
-Thresholds = float | Mapping[str, float] | None
-
-
-def spell_out(threshold: Thresholds, classes: Sequence[str]) -> dict[str, float]:
-    """One value for all classes, or values by class, where `*` stands for the rest."""
-    if threshold is None:
-        return {}
-    given = dict(threshold) if isinstance(threshold, Mapping) else {ALL_CLASSES: threshold}
-    if unknown := set(given) - {ALL_CLASSES, *classes}:
-        raise SkytallyError(
-            f"There is no class {min(unknown)!r}. Choose from: {', '.join(classes)}."
-        )
-    rest = dict.fromkeys(classes, given.pop(ALL_CLASSES)) if ALL_CLASSES in given else {}
-    return {name: check_threshold(value) for name, value in (rest | given).items()}
-
-
-@dataclass
-class Search:
-    """A model with its settings, loaded once for any number of scenes."""
-
-    model: Model
-    threshold: Thresholds = None
-    resolution: float | None = None
-    device: str = "auto"
-    area: Path | None = None
-    layer: str | None = None
-    scheduler: str | None = None
-    thorough: bool = False
-    one_scene: bool = False  # then its size helps to choose the device
-    _choice: Choice | None = field(init=False, default=None)
-
-    def __post_init__(self) -> None:
-        self._thresholds = spell_out(self.threshold, self.model.card.class_names)
-        if self.scheduler or not self.one_scene:
-            self._choice = load_runtime(self.model, "cpu" if self.scheduler else self.device)
-        self._client = connect(self.scheduler) if self.scheduler else None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._client:
-            self._client.close()
-
-    @property
-    def advice(self) -> str | None:
-        return self._choice.advice if self._choice else None
-
-    @property
-    def scenes_at_once(self) -> int:
-        """Small scenes fill a cluster only when several are under way."""
-        return (
-            min(MOST_SCENES_AT_ONCE, 1 + sum(self._client.nthreads().values()))
-            if self._client
-            else 1
-        )
-
-    def run(self, project: Project, scene: Scene, watch: Watcher = iter) -> None:
-        scene.require_pixels()
-        if self._choice is None:
-            scale = choose_scale(scene, self.model.card, self.resolution, self.thorough)
-            self._choice = load_runtime(self.model, self.device, scale.pixels_of(scene))
-        wanted = self.model.card.thresholds | self._thresholds
-        make = partial(ClusterPipeline, self._client, self.device) if self._client else Pipeline
-        pipeline = make(
-            scene,
-            self.model,
-            device=self._choice.runtime,
-            resolution=self.resolution,
-            thorough=self.thorough,
-            area=read_area(self.area, scene.georeference, self.layer)
-            if self.area
-            else project.area,
-            min_score=max(LOWEST_MIN_SCORE, min(MIN_SCORE, *wanted.values())),
-        )
-        project.record(pipeline, watch, self._thresholds)
-        if self.resolution and self.model.card.resolution is None:
-            remember_resolution(self.model, self.resolution)
-
 
 def detect(
-    path: str | Path | Project,
+    path: Delivery | Project,
     *,
     model: str | Path = DEFAULT_MODEL,
     threshold: Thresholds = None,
@@ -115,6 +30,7 @@ def detect(
     gsd: float | None = None,
     bands: Sequence[int] | None = None,
     scene_crs: str | None = None,
+    date: str | None = None,
     resolution: float | None = None,
     thorough: bool = False,
     device: str = "auto",
@@ -122,32 +38,76 @@ def detect(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> "GeoDataFrame":
-    """Find the objects in a scene, and return those that count.
+    """Find the objects in one or more scenes, and return those that count.
 
-    Given an open `Project`, it searches that project's scene, and the run is one step to undo.
-    docs/python.md explains the arguments.
+    Scenes of one date are searched as a mosaic, so an object on a seam is found once. Whatever
+    may shorten the count, such as cloud or a scene that cannot be read, is reported as a warning.
+
+    Args:
+        path: A raster, a folder of rasters, a list of either, or an open `Project`. The run goes
+            into that project as one step to undo. If it has several scenes, only the ground that
+            these settings have not yet searched is searched.
+        model: An id from `skytally models`, a model's folder, or an ONNX file.
+        threshold: The least score that counts: a number, or a dict by class in which "*" stands
+            for the rest. By default it is the model's own.
+        area: A vector file of the polygons to search.
+        layer: The layer of `area`, if it has several.
+        gsd: The scenes' pixel size in metres, in place of what their CRS says.
+        bands: The numbers of the red, green and blue bands, or of one band for grey.
+        scene_crs: The scenes' CRS, if their files have none or a wrong one.
+        date: The date of the scenes that state none. If all state one, it replaces theirs.
+        resolution: The pixel size in metres for the model to work at.
+        thorough: Look four ways and fuse the boxes, which is slower.
+        device: "auto", "cpu" or "cuda".
+        crs: The CRS of the result. By default it is the scenes' own, or WGS 84 if sites differ.
+        scheduler: The address of a Dask scheduler to spread the work over.
+        progress: Show a progress bar.
+
+    Returns:
+        A GeoDataFrame with a rotated box for each object, and the fields of an export.
+
+    Raises:
+        SkytallyError: For bad input. The message names the cause.
     """
     options = SceneOptions(
         gsd, scene_crs and str(scene_crs), None if bands is None else tuple(bands)
     )
-    region = Path(area) if area else None
-    settings = threshold, resolution, device, region, layer, scheduler, thorough
-    with (
-        (
-            path.open_scene(options=path.scene.options.updated(options))
-            if isinstance(path, Project)
-            else Scene(path, options)
-        ) as scene,
-        Search(find_model(model), *settings, one_scene=True) as search,
-    ):
-        project = path if isinstance(path, Project) else Project.create(scene)
-        search.run(project, scene, with_progress_bar if progress else iter)
-    for message in filter(None, [search.advice, scene.bands.remark, *project.caveats()]):
+    region, watch = Path(area) if area else None, with_progress_bar if progress else iter
+    settings = threshold, resolution, thorough, device, region, layer, scheduler
+    with Searcher(RunSettings(find_model(model), *settings)) as searcher:
+        if not isinstance(path, Project):
+            project = Project.create(path, date=date, options=options)
+            searcher.run(project, watch)
+        elif options != SceneOptions() or date is not None:
+            project = path
+            files = [find_file(scene, path.path) or scene.path for scene in path.scenes.values()]
+            add_and_search(searcher, path, path.read_scenes(files, date=date, options=options), watch)
+        else:
+            searcher.run(project := path, watch)
+    guesses = (scene.profile.bands.remark for scene in project.scenes.values() if scene.profile)
+    for message in dict.fromkeys(filter(None, [searcher.advice, *guesses, *project.caveats()])):
         warnings.warn(message, stacklevel=2)
     return project.objects(crs=crs and str(crs))
+
+
+def add_and_search(
+    searcher: Searcher, project: Project, batch: SceneBatch, watch: Watcher
+) -> list[SkytallyError]:
+    """A survey is searched again in full if a scene of it has changed, or has new options."""
+    before = project.scenes
+    project.add_scenes(batch)
+    changed = {
+        project.scenes[number].survey
+        for number, scene in batch.known.items()
+        if (scene.fingerprint, scene.options) != (before[number].fingerprint, before[number].options)
+    }
+    tasks = [task for task in searcher.plan(project) if task.survey.number not in changed]
+    if surveys := [survey for survey in project.surveys if survey.number in changed]:
+        tasks += searcher.plan(project, surveys, again=True)
+    return searcher.run(project, watch, tasks)
 
 
 def with_progress_bar(pipeline: Pipeline) -> Iterable[TileResult]:
     from tqdm import tqdm
 
-    return tqdm(pipeline, desc=pipeline.scene.path.name, unit="tile", leave=False)
+    return tqdm(pipeline, desc=pipeline.scene.name, unit="tile", leave=False)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skytally.analysis.zones import read_zones
+from skytally.analysis.zone_files import read_zones
 from skytally.project.project import Project
-from skytally.project.records import Zone
+from skytally.project.records import MapZone
 
 ProjectOrPath = Project | str | Path
 
@@ -22,9 +22,9 @@ def opened_project(project: ProjectOrPath) -> Iterator[Project]:
 
 def zones_of(
     project: Project, path: str | Path | None, field: str | None, layer: str | None
-) -> list[Zone]:
+) -> list[MapZone]:
     return (
-        read_zones(Path(path), project.georeference, field, layer)
+        read_zones(Path(path), project, field, layer)
         if path
         else list(project.zones.values())
     )
