@@ -9,9 +9,9 @@ import shapely
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.geo.georeference import Georeference
+from skytally.geo.polygons import valid_polygons
 from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.base import Raster
-from skytally.geo.polygons import valid_polygons
 from skytally.raster.warp import straightening
 from skytally.vector.vectors import far_if_unplaced
 

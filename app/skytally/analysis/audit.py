@@ -25,8 +25,8 @@ from skytally.geo.tiling import Rect, cores, enclosing
 from skytally.project.objects import REJECTED, Status, by_survey
 from skytally.project.project import Project
 from skytally.project.records import NOWHERE, AuditedGround, AuditPlan, DrawnCell, next_key
-from skytally.project.sweep import cells_at
 from skytally.project.survey import Survey
+from skytally.project.sweep import cells_at
 
 ADVISED_CELLS = 30
 FEWEST_CELLS = 8
@@ -259,7 +259,9 @@ class Audit:
     def _key(self) -> int:
         """A plan is known by its surveys, so it follows them to another date."""
         plans, surveys = self._project.audits, self._surveys.keys()
-        shares = {key: len(surveys & p.sides.keys()) / max(1, len(p.sides)) for key, p in plans.items()}
+        shares = {
+            key: len(surveys & p.sides.keys()) / max(1, len(p.sides)) for key, p in plans.items()
+        }
         own = [key for key, share in shares.items() if share]
         return max(own, key=shares.__getitem__, default=next_key(plans))
 
@@ -325,13 +327,19 @@ class Audit:
         return rows["score"], found_as, is_right
 
     def _cells_of(self, ids: Indices, survey: Survey, side: int) -> Indices:
-        return cells_at(survey.georeference.extent, side, self._objects.x[ids], self._objects.y[ids])
+        return cells_at(
+            survey.georeference.extent, side, self._objects.x[ids], self._objects.y[ids]
+        )
 
     def _places(self, ids: Indices, plan: AuditPlan, count: int) -> Indices:
         """Which of the first `count` drawn cells each object is in, or -1."""
         found, surveys = np.full(len(ids), -1), self._surveys
         for number, own in by_survey(self._objects.surveys[ids]):
-            drawn = [(i, cell.bounds) for i, cell in enumerate(plan.cells[:count]) if cell.survey == number]
+            drawn = [
+                (i, cell.bounds)
+                for i, cell in enumerate(plan.cells[:count])
+                if cell.survey == number
+            ]
             if drawn:
                 extent, side = surveys[number].georeference.extent, plan.sides[number]
                 turns, bounds = map(np.array, zip(*drawn, strict=True))

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -13,14 +12,10 @@ from skytally.analysis.alignment import USUAL_OFFSET_M, Alignment, measure_offse
 from skytally.analysis.matching import Date, match, read_date
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Indices
-from skytally.project.survey import Survey
 from skytally.project.records import Pairing, Run
 from skytally.project.scene_link import relative_path
+from skytally.project.survey import Survey
 from skytally.vector.feature_table import FeatureTable, Texts
-from skytally.vector.formats import Export, find_format
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 COLOURS = {
     "unchanged": "#e8e8e8",
@@ -206,13 +201,17 @@ class Comparison:
             np.searchsorted(tables[1].ids, self.after_ids[later]),
         ]
 
-        def column(name: str) -> np.ndarray:
-            merged = np.empty(len(later), getattr(tables[0], name).dtype)
-            merged[~later], merged[later] = (
-                getattr(s, name)[r] for s, r in zip(tables, rows, strict=True)
-            )
-            return merged
+        def merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            both = np.empty(len(later), first.dtype)
+            both[~later], both[later] = first[rows[0]], second[rows[1]]
+            return both
 
+        def column(name: str) -> np.ndarray:
+            return merged(*(getattr(table, name) for table in tables))
+
+        fields = {"change": self.changes, "before_id": self.before_ids, "after_id": self.after_ids}
+        for name in tables[1].more_fields:
+            fields[name] = merged(*(table.more_fields[name] for table in tables))
         dates = {"before": tables[0].provenance, "after": tables[1].provenance}
         return FeatureTable(
             self.after.georeference,
@@ -225,18 +224,8 @@ class Comparison:
             column("notes"),
             COLOURS,
             dates | {"offset_m": list(self.offset), "warnings": self.warnings},
-            {"change": self.changes, "before_id": self.before_ids, "after_id": self.after_ids},
+            fields,
             "change",
-        )
-
-    def objects(self, crs: str | None = None) -> "GeoDataFrame":
-        return self.feature_table().to_frame(crs)
-
-    def export(
-        self, path: str | Path, *, crs: str | None = None, overwrite: bool = False
-    ) -> list[str]:
-        return Export(Path(path), find_format(Path(path).suffix), crs, overwrite=overwrite).write(
-            self.feature_table()
         )
 
     def _key(self, row: int) -> str:

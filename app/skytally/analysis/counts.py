@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -22,7 +21,8 @@ COLUMNS = (*zone_tables.COLUMNS, "date")
 _WHOLE_PERCENT = 99.0
 
 
-class TrendPoint(NamedTuple):
+@dataclass(frozen=True)
+class TrendPoint:
     zone: str
     class_name: str
     date: str
@@ -88,7 +88,10 @@ def count_job(
     names = [zone.name for zone in zones]
     modelled = {name for run in project.runs for name in run.thresholds}
     return JobCounts(
-        {date: combine(own, whole, names, project.classes, lengths, modelled) for date, own in parts.items()}
+        {
+            date: combine(own, whole, names, project.classes, lengths, modelled)
+            for date, own in parts.items()
+        }
     )
 
 

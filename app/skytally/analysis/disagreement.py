@@ -35,7 +35,9 @@ def _side(
 ) -> tuple[Indices, Floats, Indices]:
     """`grounds` has one entry for each class."""
     objects = survey.project.columns
-    numbers = np.array([classes.index(n) if n in classes else -1 for n in survey.project.class_table])
+    numbers = np.array(
+        [classes.index(n) if n in classes else -1 for n in survey.project.class_table]
+    )
     ids = np.flatnonzero(survey.counted())
     kept, labels = np.zeros(len(ids), bool), numbers[objects.classes[ids]]
     for number, ground in enumerate(grounds):

@@ -30,7 +30,9 @@ def overlapping(survey: Survey, others: Sequence[Survey]) -> Survey | None:
 
     def shared(other: Survey) -> float:
         # Far from its own ground a CRS folds the world over, so ask first if they are neighbours.
-        grids = (structs.replace(s.layout.first, georeference=s.georeference) for s in (survey, other))
+        grids = (
+            structs.replace(s.layout.first, georeference=s.georeference) for s in (survey, other)
+        )
         if len(set(find_sites(dict(enumerate(grids))).values())) > 1:
             return 0.0
         moved = Alignment(other.georeference, survey.georeference).ground_in_after(other.footprint)
@@ -99,7 +101,9 @@ class JobComparison:
             if survey not in paired
         ]
         notes = {pair.after.name: pair.warnings for pair in self.pairs}
-        notes |= {s.name: ["Only one date shows it."] for s in (*earlier, *later) if s not in paired}
+        notes |= {
+            s.name: ["Only one date shows it."] for s in (*earlier, *later) if s not in paired
+        }
         self.warnings = gather_caveats(notes)
         self._dates = {
             "before": earlier[0].project.provenance(earlier[0].date),
@@ -137,7 +141,15 @@ class JobComparison:
         for field, table in self._alone:
             ids = {"before_id": 0 * table.ids, "after_id": 0 * table.ids, field: table.ids}
             fields = {"change": np.full(len(table), "unobserved", object)} | ids | table.more_fields
-            tables.append(replace(table, colours=COLOURS, more_fields=fields, coloured_by="change", fingerprint=None))
+            tables.append(
+                replace(
+                    table,
+                    colours=COLOURS,
+                    more_fields=fields,
+                    coloured_by="change",
+                    fingerprint=None,
+                )
+            )
         made = self._dates | {"offset_m": list(self.offset), "warnings": self.warnings}
         starts = np.cumsum([1, *map(len, tables)])
         return [

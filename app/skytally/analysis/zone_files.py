@@ -1,29 +1,21 @@
 """Zones and areas from a vector file, in map coordinates."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from msgspec.structs import replace
 
 from skytally.errors import SkytallyError
-from skytally.geo.boxes import Floats, Indices
-from skytally.geo.georeference import Georeference
-from skytally.geo.regions import NUDGE, areas_within, union
-from skytally.project.coverage import Coverage
-from skytally.project.importing import field_names, field_texts
 from skytally.geo.polygons import valid_polygons
+from skytally.geo.regions import areas_within
+from skytally.project.importing import field_names, field_texts
 from skytally.project.project import Project
-from skytally.project.records import MapZone, Zone
+from skytally.project.records import MapZone
 from skytally.project.zones import short_crs, zone_shapes
 from skytally.vector.vector_files import KML_SUFFIXES, read_vectors
-from skytally.vector.feature_table import FeatureTable
 from skytally.vector.vectors import map_crs, require_shapes, shapes_in_pixels
 
 if TYPE_CHECKING:
@@ -36,7 +28,7 @@ _NAME_FIELDS = ("name", "zone", "label", "title")
 def read_polygons(
     path: Path, project: Project, layer: str | None = None, *, fields: bool = True
 ) -> tuple["GeoDataFrame", list[MapZone]]:
-    """The features of a file of zones or areas, and each as a nameless zone with a valid outline."""
+    """The features of a file, and each as a nameless zone with a valid outline."""
     frame = read_vectors(path, layer, fields)
     if path.suffix.lower() in KML_SUFFIXES:  # Google Earth has pins and paths among its polygons
         frame = frame[~np.isin(shapely.get_dimensions(frame.geometry.to_numpy()), (0, 1))]
@@ -91,5 +83,3 @@ def read_zones(
         for i, name in enumerate(field_texts(frame, field.lower()), start=1)
     )
     return [replace(zone, name=name) for name, zone in zip(names, zones, strict=True)]
-
-

@@ -5,29 +5,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
-from msgspec.structs import replace
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, Indices
-from skytally.geo.georeference import Georeference
 from skytally.geo.regions import NUDGE, areas_within, union
 from skytally.project.coverage import Coverage
-from skytally.project.importing import field_names, field_texts
-from skytally.geo.polygons import valid_polygons
-from skytally.project.project import Project
-from skytally.project.records import MapZone, Zone
-from skytally.project.zones import short_crs, zone_shapes
-from skytally.vector.vector_files import KML_SUFFIXES, read_vectors
+from skytally.project.records import Zone
 from skytally.vector.feature_table import FeatureTable
-from skytally.vector.vectors import map_crs, require_shapes, shapes_in_pixels
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+    pass
 
 LENGTHS_M = (6.0, 12.0, 25.0, 50.0, 100.0)
 OUTSIDE, EVERYWHERE = "(no zone)", "(whole scene)"
@@ -186,9 +177,7 @@ class ZoneCounts:
         name = self.classes[number]
         if number in self._group_of:
             return name
-        return (
-            f"{name} ({'too coarse' if name in self.too_coarse_for else 'not searched'})"
-        )
+        return f"{name} ({'too coarse' if name in self.too_coarse_for else 'not searched'})"
 
     def _text(self, place: int, number: int, count: int, best: float | None) -> str:
         """With the class's own surveyed share, where that is less than the zone's."""
@@ -253,7 +242,7 @@ def tally_survey(
         for chosen in (np.s_[:], is_shared[members], first_zone[members] == zone_of)
     ]
     rest = ground - union([shapely.Polygon(), *shapes[shapely.intersects(shapes, ground)]])
-    shares = {}
+    shares: dict[str, Floats] = {}
     for names, surveyed in coverage.by_class(classes):
         if surveyed:
             shares |= dict.fromkeys(names, _shares(surveyed, shapes, rest))
@@ -274,7 +263,7 @@ def combine(
     lengths: Sequence[float],
     modelled: Collection[str],
 ) -> ZoneCounts:
-    """The surveys of one date. Each comes with how much of `whole`, the ground in no zone, it is."""
+    """The surveys of one date, each with its share of `whole`, the area that lies in no zone."""
     rows = np.concatenate([part.tallies for part, _ in parts])
     tallies: list[dict[int, dict[int, Tally]]] = [{} for _ in range(len(zones) + 1)]
     for zone, number, band, *tally in rows[np.lexsort(rows.T[2::-1])].tolist():

@@ -143,8 +143,14 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     detect.add_argument(
         "scenes", type=Path, nargs="+", metavar="DELIVERY", help="a raster, or a folder of them"
     )
-    _add_vector_output(detect, "a vector file or a .skytally project for the whole job, or a folder for a file a scene")
-    _add_date(detect, "the date of the scenes that state none, such as 2024-05-01; if all state one, of all")
+    _add_vector_output(
+        detect,
+        "a vector file or a .skytally project for the whole job, or a folder for a file a scene",
+    )
+    _add_date(
+        detect,
+        "the date of the scenes that state none, such as 2024-05-01; if all state one, of all",
+    )
     _add_threshold(detect)
     detect.add_argument("--model", default="general", metavar="ID|FILE")
     detect.add_argument("--area", type=Path, metavar="FILE", help="search only these polygons")
@@ -199,7 +205,9 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     count = command("count", "count", "count a project's objects by date, zone and class")
     _add_zones(count)
     _add_output(count, "a CSV file")
-    count.add_argument("--chart", type=Path, metavar="FILE", help="also draw the counts over time, as .png or .svg")
+    count.add_argument(
+        "--chart", type=Path, metavar="FILE", help="also draw the counts over time, as .png or .svg"
+    )
     count.add_argument(
         "--lengths", type=_numbers, metavar="M,M,...", help="the borders of the length bands"
     )

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from skytally._util.files import check_replaceable, written_aside
 from skytally._util.words import plural
-from skytally.analysis.zones import LENGTHS_M
 from skytally.analysis.counts import COLUMNS
+from skytally.analysis.zones import LENGTHS_M
 from skytally.cli.output import print_counts, require_suffix, say
 from skytally.project.project import Project
 from skytally.vector.spreadsheet import write_table
@@ -26,8 +26,8 @@ def run(arguments: Namespace) -> int:
             say(f"{plural(partly, 'zone')}{when}: not wholly surveyed; see surveyed_percent.")
         if table.shared:
             say(
-                f"{plural(table.shared, 'object')}{when}: shared by zones that overlap; see shared. "
-                "For a total, add up count_once."
+                f"{plural(table.shared, 'object')}{when}: shared by zones that overlap; "
+                "see shared. For a total, add up count_once."
             )
     for caveat in project.caveats():
         say(caveat)

@@ -20,7 +20,9 @@ def run(arguments: Namespace) -> int:
         overrides = spell_out(dict(arguments.threshold), project.classes)
         tables = project.feature_tables(arguments.date, arguments.rejected, overrides)
         remarks = export.write(tables) + project.caveats(arguments.date)
-        remarks += [f"{error} The boxes are written where they were found." for error in _lost(project)]
+        remarks += [
+            f"{error} The boxes are written where they were found." for error in _lost(project)
+        ]
     for remark in remarks:
         say(remark)
     if rejected := sum(int((table.statuses == "rejected").sum()) for table in tables):

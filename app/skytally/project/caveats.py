@@ -29,9 +29,7 @@ def gather_caveats(by_survey: dict[str, list[str]]) -> list[str]:
     return notes
 
 
-def list_caveats(
-    coverage: Coverage, runs: Sequence[Run], classes: Sequence[str]
-) -> list[str]:
+def list_caveats(coverage: Coverage, runs: Sequence[Run], classes: Sequence[str]) -> list[str]:
     latest = {name: run for run in runs for name in run.thresholds}
     notes = [
         run.warning

@@ -7,9 +7,9 @@ import numpy as np
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Floats, Indices
-from skytally.project.state import OBJECTS, State
 from skytally.project.objects import Status
 from skytally.project.records import RecordChanges, Run
+from skytally.project.state import OBJECTS, State
 
 # Okabe and Ito's colours, which colour-blind people can tell apart, and some of Paul Tol's.
 PALETTE = (

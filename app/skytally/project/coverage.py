@@ -22,7 +22,11 @@ class Coverage:
     """
 
     def __init__(
-        self, footprint: shapely.Geometry, runs: Sequence[Run], checks: Iterable[Check], marks: Marks
+        self,
+        footprint: shapely.Geometry,
+        runs: Sequence[Run],
+        checks: Iterable[Check],
+        marks: Marks,
     ) -> None:
         self.footprint, self._runs, self._marks = footprint, list(runs), marks
         # Classes that were always searched for together share one geometry.

@@ -9,9 +9,9 @@ from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, Indices, areas, to_boxes, to_corners
 from skytally.project.classes import Classes
 from skytally.project.ledger import Ledger
-from skytally.project.state import Change
 from skytally.project.objects import ROW, Rows, Status, by_survey
 from skytally.project.records import RecordChanges
+from skytally.project.state import Change
 
 Ids = int | np.integer | Iterable[int] | Indices
 

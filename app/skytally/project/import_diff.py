@@ -86,7 +86,9 @@ def diff(survey: Survey, boxes: Boxes) -> Diff:
             )
         statuses[index] = base["status"][index]
     classes = _respelled(boxes.classes, survey.project.class_table)
-    notes = [_uncut(note, survey.project.note(i)) for note, i in zip(notes, ids.tolist(), strict=True)]
+    notes = [
+        _uncut(note, survey.project.note(i)) for note, i in zip(notes, ids.tolist(), strict=True)
+    ]
     return Diff(
         ids,
         base,
@@ -152,7 +154,9 @@ def _infer_baselines(
     base["status"][is_older] = statuses[is_older]
     unedited = is_older & (statuses < EDITED) & (rows["status"] == Status.EDITED)
     base["corners"][unedited] = rows["origin"][unedited]
-    base["class"][unedited] = text_checksums(survey.project.class_table)[rows["origin_class"][unedited]]
+    base["class"][unedited] = text_checksums(survey.project.class_table)[
+        rows["origin_class"][unedited]
+    ]
     # A later run has drawn these afresh, so a small difference is no edit.
     is_rerun = (rows["score"] != boxes.scores[indices]) & ~np.isnan(boxes.scores[indices])
     redrawn = is_rerun & ~np.isin(statuses, (EDITED, ADDED)) & ~boxes.is_point[indices]

@@ -1,4 +1,4 @@
-"""A vector file as one change to a project: each feature goes to the survey of its place and date."""
+"""A vector file as one change to a project. A feature goes to the survey of its place and date."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -103,7 +103,7 @@ def plan_import(
 def _find_surveys(
     project: "Project", frame: "GeoDataFrame", path: Path, date: str | None
 ) -> tuple[Indices, set[int]]:
-    """The number of each feature's survey, or 0. Also the surveys that the file was exported from."""
+    """The number of each feature's survey, or 0, and the surveys that the file is an export of."""
     given = None if date is None else project.surveys_on(date)[0].date
     if len(project.surveys) == 1:
         return np.full(len(frame), project.survey.number), set()
@@ -118,7 +118,9 @@ def _find_surveys(
         exported[own] = True
         # A copy keeps its original's baseline, and may have been given another date or place.
         is_single = np.bincount(base["id"][own])[base["id"][own]] == 1
-        dates[own[is_single | ~np.isin(dates[own], project.dates) | (dates[own] == "")]] = survey.date
+        dates[own[is_single | ~np.isin(dates[own], project.dates) | (dates[own] == "")]] = (
+            survey.date
+        )
     sources = set(homes[exported].tolist())
     ids, uses = np.unique(base["id"][exported], return_counts=True)
     homes[~exported | np.isin(base["id"], ids[uses > 1])] = 0
@@ -148,5 +150,7 @@ def _by_place(
         if not georeference.crs:
             yield survey, own[names[own] == survey.layout.first.name]
         elif len(own):
-            points = shapes_in_pixels(centres[own], map_crs(frame, path, georeference), georeference)
+            points = shapes_in_pixels(
+                centres[own], map_crs(frame, path, georeference), georeference
+            )
             yield survey, own[shapely.intersects(survey.footprint, points)]

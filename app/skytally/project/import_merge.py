@@ -6,6 +6,7 @@ import numpy as np
 
 from skytally.geo.boxes import Flags, Indices, envelopes
 from skytally.geo.overlap import match_boxes, one_to_one
+from skytally.project.classes import Classes
 from skytally.project.import_absent import deleted_ids
 from skytally.project.import_diff import (
     ACCEPTED,
@@ -17,11 +18,10 @@ from skytally.project.import_diff import (
     diff,
 )
 from skytally.project.importing import Boxes
-from skytally.project.classes import Classes
-from skytally.project.state import Change
 from skytally.project.objects import ROW, Objects, Rows, Status
-from skytally.project.survey import Survey
 from skytally.project.records import RecordChanges, Run
+from skytally.project.state import Change
+from skytally.project.survey import Survey
 from skytally.vector.baseline import text_checksums
 from skytally.vector.vector_files import MAX_FEATURES
 
@@ -155,7 +155,9 @@ def _merge(survey: Survey, before: Rows, theirs: Rows, edits: Diff) -> tuple[Row
     withdrawn &= (before["status"] == Status.ACCEPTED) & ~np.isnan(before["score"])
     rows["status"] = np.where(withdrawn, least, np.maximum(rows["status"], least))
 
-    ours, notes = (text_checksums(n) for n in (map(survey.project.note, edits.ids.tolist()), edits.notes))
+    ours, notes = (
+        text_checksums(n) for n in (map(survey.project.note, edits.ids.tolist()), edits.notes)
+    )
     takes_note = (edits.renoted | (adopted & (ours == text_checksums([""])))) & (ours != notes)
     return rows, takes_note & (edits.ids > 0)
 
@@ -178,7 +180,9 @@ def _conflicts(survey: Survey, edits: Diff, before: Rows, after: Rows, takes_not
     return int(lost.sum())
 
 
-def _place(survey: Survey, boxes: Boxes, edits: Diff, rows: Rows, numbering: Numbering) -> tuple[Indices, Flags]:
+def _place(
+    survey: Survey, boxes: Boxes, edits: Diff, rows: Rows, numbering: Numbering
+) -> tuple[Indices, Flags]:
     """An id for each box that the project does not know, and which of all the boxes come in.
 
     It replaces a model's box on the same object. It yields to a decision, unless it was drawn
@@ -231,7 +235,11 @@ def _own_ids(objects: Objects, boxes: Boxes, edits: Diff) -> Indices:
 
 
 def _lower_thresholds(
-    lowest: RecordChanges, classes: list[str], rows: Rows, is_new: Flags, thresholds: dict[str, float]
+    lowest: RecordChanges,
+    classes: list[str],
+    rows: Rows,
+    is_new: Flags,
+    thresholds: dict[str, float],
 ) -> None:
     """A class that is new to the project starts at a threshold that hides nothing imported."""
     for index in np.flatnonzero(is_new & (rows["status"] == Status.DETECTED)):

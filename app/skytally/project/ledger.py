@@ -2,26 +2,22 @@
 
 import itertools
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Indices
 from skytally.project.lock import acquire_lock, check_unlocked
-from skytally.project.objects import ROW, Objects, Rows
+from skytally.project.objects import Objects
 from skytally.project.records import RecordChanges, Records, Run
 from skytally.project.state import Change, State
 from skytally.project.store import Store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
-
-
 
 
 class Ledger(State):

@@ -4,30 +4,30 @@ A run replaces the undecided boxes of its own classes, on the ground that it sea
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
-from datetime import UTC, datetime
 
 import numpy as np
 import shapely
 from msgspec.structs import replace
 
 from skytally.catalog.models import Model
-from skytally.detection.scale import Scale
-from skytally.raster.base import Raster
 from skytally.detection.pipeline import Pipeline
+from skytally.detection.scale import Scale
 from skytally.detection.tile_result import TileResult
+from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Indices
 from skytally.geo.overlap import match_boxes, one_to_one, suppress_duplicates
 from skytally.geo.regions import holds, union
 from skytally.inference.detections import Detections
-from skytally.errors import SkytallyError
 from skytally.project.classes import MAX_CLASSES, Classes, searches
 from skytally.project.ledger import Ledger
-from skytally.project.state import Change
 from skytally.project.objects import REJECTED, ROW, Objects, Status
 from skytally.project.records import RecordChanges, Run, next_key
 from skytally.project.scene_link import find_file
+from skytally.project.state import Change
+from skytally.raster.base import Raster
 
 if TYPE_CHECKING:
     from skytally.project.survey import Survey

@@ -79,7 +79,7 @@ def migrate(old_rows: Rows, old: OldRecords) -> tuple[Rows, Records]:
         colours=old.colour,
         thresholds=old.threshold,
         notes=old.note,
-        area={1: to_map_zone(area, scene.georeference, 1) for area in areas},
+        area={n: to_map_zone(area, scene.georeference, 1) for n, area in enumerate(areas, 1)},
         zones={n: to_map_zone(zone, scene.georeference, 1) for n, zone in old.zone.items()},
         comparisons={f"1 {key}": pairing for key, pairing in old.comparison.items()},
     )

@@ -1,7 +1,6 @@
 """A whole job: its scenes, objects and edits, and the file that holds them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -16,6 +15,7 @@ from skytally._util.files import check_not_input
 from skytally._util.words import listing
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Flags, Floats, Indices
+from skytally.geo.georeference import Measures
 from skytally.project import features, scene_link
 from skytally.project.classes import Classes, Overrides, check_threshold, searches
 from skytally.project.coverage import Coverage
@@ -25,7 +25,6 @@ from skytally.project.import_job import Import, plan_import
 from skytally.project.ledger import Ledger
 from skytally.project.lock import acquire_lock
 from skytally.project.objects import Objects, Status, by_survey
-from skytally.geo.georeference import Measures
 from skytally.project.records import (
     AuditPlan,
     MapZone,

@@ -107,7 +107,9 @@ def regroup(
     run_changes, run_numbers = _move_runs(state, moves)
     ids, rows = _move_objects(state, moves, run_numbers)
     changes |= run_changes | _move_checks(state, moves) | _move_marks(state, moves)
-    changes |= {("notes", i): None for i in records.notes.keys() & ids[rows["survey"] == 0].tolist()}
+    changes |= {
+        ("notes", i): None for i in records.notes.keys() & ids[rows["survey"] == 0].tolist()
+    }
     altered = {at: new for at, new in changes.items() if getattr(records, at[0]).get(at[1]) != new}
     differs = rows.view(f"V{ROW.itemsize}") != state.objects.get(ids).view(f"V{ROW.itemsize}")
     return Change(title, ids[differs], rows[differs], altered)
@@ -122,7 +124,10 @@ def _grid(layout: Layout) -> Grid:
 
 
 def _number_surveys(
-    state: State, old: Mapping[int, Layout], scenes: Mapping[int, SceneRecord], sites: dict[int, int]
+    state: State,
+    old: Mapping[int, Layout],
+    scenes: Mapping[int, SceneRecord],
+    sites: dict[int, int],
 ) -> dict[int, Layout]:
     """Each takes the number of the survey that it is most like, so that references to it hold."""
     groups: dict[tuple[int, str], dict[int, SceneRecord]] = defaultdict(dict)
@@ -137,8 +142,8 @@ def _number_surveys(
             numbers[key] = number
             taken.add(number)
     records = state.records
-    referred = [*records.comparisons.values(), *records.area.values(), *records.zones.values()]
-    last = max(0, *old, *(each.survey or 0 for each in referred))
+    last = max([0, *old, *(pairing.survey for pairing in records.comparisons.values())])
+    last = max([last, *(z.survey or 0 for z in (*records.area.values(), *records.zones.values()))])
     last = max([last, *(number for plan in records.audits.values() for number in plan.sides)])
     for fresh, key in enumerate([key for key in groups if key not in numbers], start=last + 1):
         if fresh > MAX_SURVEYS:
@@ -155,9 +160,9 @@ def _move_runs(
     for number, run in state.records.runs.items():
         if run.is_import or run.survey not in moves:
             continue
-        first, *others = moves[run.survey] or [None]
-        changes["runs", number] = first.run(run) if first else Run("")
-        for move in filter(None, others):
+        own = moves[run.survey]
+        changes["runs", number] = own[0].run(run) if own else Run("")
+        for move in own[1:]:
             changes["runs", fresh] = replace(move.run(run), split_from=run.split_from or number)
             numbers[number, move.number], fresh = fresh, fresh + 1
     return changes, numbers

@@ -104,9 +104,14 @@ class SceneIndex:
             return {}
         survey, (scene,), changes = self.surveys[0], scenes.values(), RecordChanges()
         if scene.georeference != survey.georeference:
-            for section, zones in {"zones": self._records.zones, "area": self._records.area}.items():
+            for section, zones in {
+                "zones": self._records.zones,
+                "area": self._records.area,
+            }.items():
                 shapes = zone_shapes(list(zones.values()), survey.georeference, survey.number)
-                for (key, zone), outline in zip(zones.items(), shapely.to_wkt(shapes, -1), strict=True):
+                for (key, zone), outline in zip(
+                    zones.items(), shapely.to_wkt(shapes, -1), strict=True
+                ):
                     drawn = Zone(zone.name, outline)
                     changes[section, key] = to_map_zone(drawn, scene.georeference, survey.number)
         return changes

@@ -25,7 +25,14 @@ FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"SKYT")
 PAGE_ROWS = 256
 Sections = TypeVar("Sections", bound=msgspec.Struct)
-_SIGNS_OF_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, msgspec.DecodeError, ShapelyError)
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    msgspec.DecodeError,
+    ShapelyError,
+)
 
 _SCHEMA = (
     "CREATE TABLE pages (page INTEGER PRIMARY KEY, rows BLOB NOT NULL, crc INTEGER NOT NULL)",
@@ -135,7 +142,9 @@ class Store:
             self._db.execute("REPLACE INTO pages VALUES (?, ?, ?)", (page, blob, zlib.crc32(blob)))
         for (section, key), value in changes.items():
             if value is None:
-                self._db.execute("DELETE FROM records WHERE section = ? AND key = ?", (section, key))
+                self._db.execute(
+                    "DELETE FROM records WHERE section = ? AND key = ?", (section, key)
+                )
             else:
                 text = msgspec.json.encode(value).decode()
                 values = section, key, text, _record_crc(section, key, text)

@@ -33,8 +33,8 @@ from skytally.project.records import (
     RecordChanges,
     Records,
     Run,
-    SurveyRecord,
     SceneRecord,
+    SurveyRecord,
     Zone,
     next_key,
 )
@@ -133,7 +133,9 @@ class Survey:
     @property
     def holds(self) -> Flags:
         """By id: whether the object is of this survey."""
-        return self._ledger.cached("holds", [OBJECTS], lambda: self._objects.surveys == self.number, self.number)
+        return self._ledger.cached(
+            "holds", [OBJECTS], lambda: self._objects.surveys == self.number, self.number
+        )
 
     @property
     def ids(self) -> Indices:
@@ -362,7 +364,9 @@ class Survey:
                 shares[record.survey][key] = record
             return shares
 
-        return self._ledger.cached(f"{section} by survey", [section], share_out).get(self.number, {})
+        return self._ledger.cached(f"{section} by survey", [section], share_out).get(
+            self.number, {}
+        )
 
     def _placed(
         self, zones: Mapping[int, MapZone], everywhere: bool = False

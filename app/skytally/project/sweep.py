@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 
 from skytally.geo.boxes import Indices
+from skytally.geo.georeference import Georeference
 from skytally.geo.regions import prepared
 from skytally.geo.tiling import Rect, cores
-from skytally.geo.georeference import Georeference
 
 
 class Swept(Protocol):

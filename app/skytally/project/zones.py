@@ -73,7 +73,9 @@ def zone_shapes(zones: Sequence[MapZone], georeference: Georeference, survey: in
     for crs, own in places.items():
         outlines = shapely.from_wkt([zones[place].outline for place in own])
         if crs == short_crs(georeference.crs):
-            moved = shapely.transform(outlines, lambda p: georeference.to_pixels(p).round(_DECIMALS))
+            moved = shapely.transform(
+                outlines, lambda p: georeference.to_pixels(p).round(_DECIMALS)
+            )
             invalid = ~shapely.is_valid(moved)
             moved[invalid] = valid_polygons(moved[invalid])
             shapes[own] = moved

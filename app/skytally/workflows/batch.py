@@ -2,20 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
-import shapely
 
 from skytally._util.files import check_not_input, check_writable
-from skytally.detection.pipeline import area_to_search
-from skytally.detection.scale import choose_scale
 from skytally.errors import AlreadyExists, SkytallyError
 from skytally.project.project import Project
 from skytally.project.scene_link import fingerprint
-from skytally.project.scenes import checked_date
+from skytally.project.scenes import SceneBatch
 from skytally.project.store import SUFFIX
 from skytally.project.survey import Watcher
 from skytally.raster.scene import SceneOptions
@@ -128,13 +124,14 @@ class BatchDetector:
         with Project.open(target) as project:
             if len(project.scenes) > 1 or fingerprint(path) != project.scene.fingerprint:
                 return False
-            scene, thresholds = project.scene, self.searcher.settings.thresholds
             return (
-                scene.options == scene.options.updated(self.options)
-                and (self.date is None or scene.date == checked_date(self.date))
-                and thresholds.items() <= project.thresholds.items()
+                self._read(project, [path]).known == project.scenes
+                and self.searcher.settings.thresholds.items() <= project.thresholds.items()
                 and not self.searcher.plan(project, again=False)
             )
+
+    def _read(self, project: Project, scenes: list[Path]) -> SceneBatch:
+        return project.read_scenes(scenes, date=self.date, options=self.options, relink=self.relink)
 
     def _into_export(self, scenes: list[Path], target: Path, watch: Watcher) -> Outcome:
         export, settings = self._export(target), self.searcher.settings
@@ -160,9 +157,7 @@ class BatchDetector:
         check_writable(target)
         if target.exists():
             with Project.open(target, lock=True) as project:
-                batch = project.read_scenes(
-                    scenes, date=self.date, options=self.options, relink=self.relink
-                )
+                batch = self._read(project, scenes)
                 failures = add_and_search(self.searcher, project, batch, watch)
             return Outcome(project, [*batch.failures.values(), *failures])
         project = self._new_project(scenes)

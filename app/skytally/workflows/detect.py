@@ -81,7 +81,9 @@ def detect(
         elif options != SceneOptions() or date is not None:
             project = path
             files = [find_file(scene, path.path) or scene.path for scene in path.scenes.values()]
-            add_and_search(searcher, path, path.read_scenes(files, date=date, options=options), watch)
+            add_and_search(
+                searcher, path, path.read_scenes(files, date=date, options=options), watch
+            )
         else:
             searcher.run(project := path, watch)
     guesses = (scene.profile.bands.remark for scene in project.scenes.values() if scene.profile)
@@ -99,7 +101,8 @@ def add_and_search(
     changed = {
         project.scenes[number].survey
         for number, scene in batch.known.items()
-        if (scene.fingerprint, scene.options) != (before[number].fingerprint, before[number].options)
+        if (scene.fingerprint, scene.options)
+        != (before[number].fingerprint, before[number].options)
     }
     tasks = [task for task in searcher.plan(project) if task.survey.number not in changed]
     if surveys := [survey for survey in project.surveys if survey.number in changed]:

@@ -23,8 +23,4 @@ def opened_project(project: ProjectOrPath) -> Iterator[Project]:
 def zones_of(
     project: Project, path: str | Path | None, field: str | None, layer: str | None
 ) -> list[MapZone]:
-    return (
-        read_zones(Path(path), project, field, layer)
-        if path
-        else list(project.zones.values())
-    )
+    return read_zones(Path(path), project, field, layer) if path else list(project.zones.values())

@@ -262,7 +262,10 @@ class Searcher:
         ahead = min(self.at_once, len(tasks))
         if ahead > 1:
             self.load()
-        threads, pending = ThreadPoolExecutor(max(1, ahead)), deque[tuple[SearchTask, Future[Any]]]()
+        threads, pending = (
+            ThreadPoolExecutor(max(1, ahead)),
+            deque[tuple[SearchTask, Future[Any]]](),
+        )
         try:
             for task in tasks:
                 pending.append((task, threads.submit(start, task)))
