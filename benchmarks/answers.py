@@ -18,7 +18,7 @@ from measure import process
 import skytally
 from skytally.catalog.models import find_model
 from skytally.raster.scene import Scene
-from skytally.workflows.detect import Search
+from skytally.workflows.search import RunSettings, Searcher
 
 COMMAND = [sys.executable, "-m", "skytally"]
 
@@ -43,7 +43,7 @@ def time_commands(scene: Path, folder: Path) -> None:
         print(f"{name}: {process([*COMMAND, *arguments])[0]:.2f} s")
 
 
-def against_itself(path: Path, later: Path, search: Search) -> tuple[int, int, float]:
+def against_itself(path: Path, later: Path, search: Searcher) -> tuple[int, int, float]:
     """False changes, objects seen on both dates, and the error of the offset in metres."""
     with rasterio.open(path) as source:
         # The pixels move, and not just the grid, so that the model sees them afresh.
@@ -70,7 +70,10 @@ def against_itself(path: Path, later: Path, search: Search) -> tuple[int, int, f
             projects.append(skytally.Project.create(scene))
             search.run(projects[-1], scene)
     comparison = skytally.compare(*projects)
-    totals, truth = comparison.totals(), np.array([right, down]) @ projects[1].georeference.steps
+    totals, truth = (
+        comparison.totals(),
+        np.array([right, down]) @ projects[1].survey.georeference.steps,
+    )
     false = totals["gone"] + totals["appeared"]
     return false, false + totals["unchanged"], float(np.linalg.norm(comparison.offset - truth))
 
@@ -78,7 +81,7 @@ def against_itself(path: Path, later: Path, search: Search) -> tuple[int, int, f
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         time_commands(Path(sys.argv[1]), Path(scratch))
-        general = Search(find_model("general"))
+        general = Searcher(RunSettings(find_model("general")))
         results = np.array(
             [against_itself(Path(p), Path(scratch) / "later.tif", general) for p in sys.argv[2:]]
         )

@@ -16,12 +16,12 @@ from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS
 from skytally.catalog.models import find_model
 from skytally.project.importing import Boxes, read_boxes
 from skytally.raster.scene import Scene
-from skytally.workflows.detect import Search
+from skytally.workflows.search import RunSettings, Searcher
 
 
 def correct(project: Project, audit: Audit, labels: Boxes) -> None:
     """Make the next cell hold exactly its labels."""
-    cell, objects = audit.next_cell, project.ledger.objects
+    cell, objects = audit.next_cell, project.columns
     counted = np.flatnonzero(project.counted())
     project.reject(counted[cell.holds(np.column_stack([objects.x[counted], objects.y[counted]]))])
     for index in np.flatnonzero(cell.holds(labels.corners.mean(axis=1))):
@@ -30,11 +30,13 @@ def correct(project: Project, audit: Audit, labels: Boxes) -> None:
 
 
 def main(folder: Path, audits: int) -> None:
-    search, cases = Search(find_model("general")), []
+    search, cases = Searcher(RunSettings(find_model("general"))), []
     for path in sorted(folder.glob("*.tif")):
         with Scene(path) as scene:
             search.run(project := Project.create(scene), scene)
-        cases.append((project, read_boxes(path.with_suffix(".geojson"), project.georeference)))
+        cases.append(
+            (project, read_boxes(path.with_suffix(".geojson"), project.survey.georeference))
+        )
 
     held, widths, errors = [], [], []
     for seed, (project, labels) in enumerate(islice(cycle(cases), audits)):

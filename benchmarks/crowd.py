@@ -10,13 +10,12 @@ from skytally.catalog.models import find_model
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.inference.detections import Detections
-from skytally.project.merge import RunRecorder
 
 
 def make_project(scene: Path, path: Path, objects: int) -> None:
     """Boxes on a jittered grid, all of which pass the default thresholds."""
     rng, side = np.random.default_rng(0), math.ceil(objects**0.5)
-    with Project.create(scene, path) as project, project.open_scene() as opened:
+    with Project.create(scene, path) as project, project.survey.open_scene() as opened:
         step = min(opened.extent[2:]) / side
         centres = (
             np.indices((side, side)).reshape(2, -1).T + rng.uniform(0.4, 0.6, (side**2, 2))
@@ -26,6 +25,6 @@ def make_project(scene: Path, path: Path, objects: int) -> None:
         )
         pipeline = Pipeline(opened, find_model("general"))
         found = Detections.from_rows(np.hstack([centres, rest]))
-        RunRecorder(project.ledger, pipeline).add(
+        project.survey.recorder(pipeline).add(
             [TileResult(found, pipeline.area, pipeline.area)], True
         )

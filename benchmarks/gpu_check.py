@@ -16,7 +16,7 @@ from skytally.catalog.models import list_models
 from skytally.geo.overlap import match_boxes
 from skytally.project.project import Project
 from skytally.raster.scene import Scene
-from skytally.workflows.detect import Search
+from skytally.workflows.search import RunSettings, Searcher
 
 
 def write_scene(path: Path, side: int) -> None:
@@ -30,7 +30,7 @@ def write_scene(path: Path, side: int) -> None:
         out.write(np.stack([pixels] * 3))
 
 
-def run(search: Search, path: Path) -> tuple[Project, float]:
+def run(search: Searcher, path: Path) -> tuple[Project, float]:
     with Scene(path) as scene:
         project = Project.create(scene)
         out = path.with_suffix(".geojson")
@@ -44,9 +44,12 @@ def main(device: str, side: int, path: Path) -> int:
     worst = 1.0
     for model in list_models()[0]:
         boxes = []
-        for search in (Search(model, device=device), Search(model, device="cpu")):
+        for search in (
+            Searcher(RunSettings(model, device=device)),
+            Searcher(RunSettings(model, device="cpu")),
+        ):
             project, took = run(search, path)
-            objects, ids = project.ledger.objects, np.flatnonzero(project.counted())
+            objects, ids = project.columns, np.flatnonzero(project.counted())
             boxes += [objects.rows["corners"][ids], objects.classes[ids]]
             print(
                 f"{model.card.id} on {project.runs[0].device}: "

@@ -20,8 +20,8 @@ from skytally.catalog.models import find_model
 from skytally.project.sweep import sweep_cells
 from skytally.raster.scene import Scene, SceneOptions
 from skytally.training.labels import read_labels
-from skytally.workflows.detect import Search
 from skytally.workflows.evaluate import evaluate
+from skytally.workflows.search import RunSettings, Searcher
 
 BOXES, MOST_IN_ONE = 50, 10
 
@@ -29,7 +29,12 @@ train, val = map(Path, sys.argv[1:3])
 name = (sys.argv[3:] or ["swimming-pool"])[0]
 with tempfile.TemporaryDirectory() as folder:
     os.environ["SKYTALLY_HOME"] = folder
-    images, search, projects, drawn = read_labels(train), Search(find_model("general")), [], 0
+    images, search, projects, drawn = (
+        read_labels(train),
+        Searcher(RunSettings(find_model("general"))),
+        [],
+        0,
+    )
     for index in np.random.default_rng(0).permutation(len(images)):
         image = images[index]
         own = np.array(image.names) == name

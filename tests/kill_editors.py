@@ -18,12 +18,12 @@ IDS = [1, 400, 800]
 
 def positions(path):
     with Project.open(path) as project:
-        return project.ledger.objects.rows["corners"][IDS, 0, 0]
+        return project.columns.rows["corners"][IDS, 0, 0]
 
 
 def edit_for_ever(path, acknowledgements):
     project = Project.open(path)
-    project.ledger.lock()
+    project._ledger.lock()
     while True:
         project.move(IDS, 1, 0)
         os.write(acknowledgements, b".")

@@ -190,9 +190,9 @@ class Job:
         return path
 
     def play(self, move):
-        before = len(self.project.ledger.undo_stack), copy.deepcopy(self.account)
+        before = self.project.history.steps, copy.deepcopy(self.account)
         move(self)
-        if len(self.project.ledger.undo_stack) > before[0]:
+        if self.project.history.steps > before[0]:
             self.history.append(before)
 
     def site_of(self, frame):
@@ -241,11 +241,11 @@ class Job:
         sites = self.rng.choice([account.area, self._region()])
         if sites <= self.hole:
             return
-        steps = len(self.project.ledger.undo_stack)
-        with self.project.open_scene() as scene:
+        steps = self.project.history.steps
+        with self.project.survey.open_scene() as scene:
             runtime = RuntimeFor(model)
-            self.project.record(Pipeline(scene, model, device=runtime, area=outline(sites)))
-        assert len(self.project.ledger.undo_stack) == steps + 1
+            self.project.survey.record(Pipeline(scene, model, device=runtime, area=outline(sites)))
+        assert self.project.history.steps == steps + 1
         defaults = model.card.thresholds
         for site in sites & self.painted.keys():
             (kind, score), box = self.painted[site], account.boxes.get(site)
@@ -259,11 +259,11 @@ class Job:
 
     def set_area(self):
         self.account.area = sites = self.rng.choice([SITES, self._region()])
-        self.project.set_area(None if sites == SITES else outline(sites))
+        self.project.survey.set_area(None if sites == SITES else outline(sites))
 
     def add_zone(self):
         name, sites = f"zone {len(self.account.zones)}", self._block()
-        self.project.add_zones([Zone(name, outline(sites).wkt)])
+        self.project.survey.add_zones([Zone(name, outline(sites).wkt)])
         self.account.zones[name] = sites
 
     def set_threshold(self):
@@ -303,7 +303,7 @@ class Job:
         sites, obscured = self._block() & SITES, self.rng.random() < 0.6
         sites &= self._block() if obscured else sites
         if sites:
-            shape = shapely.transform(outline(sites), self.project.georeference.to_map)
+            shape = shapely.transform(outline(sites), self.project.survey.georeference.to_map)
             self.project.mark_obscured(shape, obscured)
             account = self.account
             account.marked = account.marked | sites if obscured else account.marked - sites
@@ -321,7 +321,7 @@ class Job:
         rows = [self.site_of(frame).index(site) for site in chosen]
         frame.loc[rows[2], "class"] = name = self.rng.choice([*KINDS, "pool"])
         target, duplicate = self._empty_site(), frame.loc[[rows[3]]].copy()
-        shape = shapely.Polygon(self.project.georeference.to_map(corners_of(box_at(target))))
+        shape = shapely.Polygon(self.project.survey.georeference.to_map(corners_of(box_at(target))))
         duplicate.geometry = [shape]
         edited = pandas.concat([frame.drop(rows[:2]), duplicate], ignore_index=True)
         edited.to_crs(crs).to_file(self.folder / f"edited{suffix}")
@@ -360,7 +360,7 @@ class Job:
     def undo(self):
         if self.history:
             steps, self.account = self.history.pop()
-            while len(self.project.ledger.undo_stack) > steps:
+            while self.project.history.steps > steps:
                 self.project.undo()
 
     def reopen(self):

@@ -18,7 +18,6 @@ from skytally.detection.tile_result import TileResult
 from skytally.geo.boxes import to_corners
 from skytally.inference.detections import Detections
 from skytally.inference.runtime import Prediction, Runtime
-from skytally.project.merge import RunRecorder
 from skytally.raster.scene import Scene
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -137,8 +136,8 @@ def record(
         np.array(scores or [0.9] * len(boxes), float),
         np.array(classes or [len(model.card.classes) - 1] * len(boxes), np.intp),
     )
-    with project.open_scene() as scene:
+    with project.survey.open_scene() as scene:
         pipeline = Pipeline(scene, model, device=BrightRuntime(), area=ground)
         area = pipeline.area
         result = TileResult(found, area, area - nodata - obscured, area & obscured)
-        RunRecorder(project.ledger, pipeline).add([result], True)
+        project.survey.recorder(pipeline).add([result], True)

@@ -20,7 +20,7 @@ def project(tmp_path):
 
 
 def correct(project, audit):
-    cell, objects = audit.next_cell, project.ledger.objects
+    cell, objects = audit.next_cell, project.columns
     project.reject(
         np.flatnonzero(cell.holds(np.column_stack([objects.x, objects.y])) & (objects.x > 300))
     )
@@ -97,7 +97,7 @@ def test_an_audit_of_an_area_counts_that_area_alone(tmp_path, searched_whole):
     record(
         project, [car for car in found if car != inside[0]], ground=None if searched_whole else lot
     )
-    project.set_area(lot if searched_whole else None)
+    project.survey.set_area(lot if searched_whole else None)
     audit = Audit(project)
     audit.start(seed=0)
     while audit.next_cell:

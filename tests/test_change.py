@@ -10,6 +10,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import skytally
 from skytally import Project, SkytallyError
+from skytally.project.state import Change
 from synthetic import GRID, UTM, paint, record, save
 from test_project import OTHER
 from two_dates import PLANES, airfield, apron, detect
@@ -100,7 +101,7 @@ def test_another_model_is_a_warning_and_another_place_an_error(tmp_path):
     from msgspec.structs import replace
 
     before, after = map(Project.open, airfield(tmp_path))
-    after.ledger.records["run"][1] = replace(after.runs[0], sha256="0" * 64)
+    after._ledger.apply(Change("", records={("runs", 1): replace(after.runs[0], sha256="0" * 64)}))
     assert "different models" in skytally.compare(before, after).warnings[0]
     far = detect(
         save(tmp_path / "far.tif", apron(PLANES), transform=from_origin(6e5, 4e6, 0.5, 0.5))

@@ -8,7 +8,6 @@ import shapely
 import skytally
 from skytally import Audit, Project, SkytallyError
 from skytally.detection.pipeline import Pipeline
-from skytally.project.merge import RunRecorder
 from skytally.project.records import Zone
 from skytally.workflows.finetune.labels import vouched_cells
 from synthetic import MODEL, BrightRuntime, corners_of, model_of, paint, record, save
@@ -24,7 +23,7 @@ def new(tmp_path):
     def create(name="a", boxes=()):
         scene = save(tmp_path / f"{name}.tif", paint(600, 400, boxes))
         project = Project.create(scene, scene.with_suffix(".skytally"))
-        project.add_zones([Zone("west", WEST.wkt), Zone("east", EAST.wkt)])
+        project.survey.add_zones([Zone("west", WEST.wkt), Zone("east", EAST.wkt)])
         return project
 
     return create
@@ -111,9 +110,9 @@ def test_a_checked_cell_is_surveyed_only_for_the_classes_and_the_area_of_its_tim
     after.add_class("pool")
     after.mark_checked([3])
     assert changes(before, after) == {"unobserved": 10}
-    after.set_area(shapely.box(0, 0, 142, 400))
+    after.survey.set_area(shapely.box(0, 0, 142, 400))
     after.mark_checked([0])
-    after.set_area(None)
+    after.survey.set_area(None)
     assert changes(before, after) == {"gone": 5, "unobserved": 5}
     with pytest.raises(SkytallyError, match="numbered 0 to 3"):
         after.mark_checked([4])
@@ -132,7 +131,7 @@ def test_a_run_in_many_batches_is_one_step_to_undo(bright, new, monkeypatch):
     before = state(project)
     assert len(skytally.detect(project, model=bright, threshold=0.7)) == 6
     after = state(project)
-    assert len(project.ledger.undo_stack[-1].later) > 3
+    assert len(project._ledger.undo_stack[-1].later) > 3
     assert project.undo()
     assert state(project) == state(Project.open(project.path)) == before
     assert project.redo()
@@ -143,9 +142,9 @@ def test_edits_made_during_a_run_are_undone_before_it(new):
     project = new(boxes=CARS)
     record(project, [(550, 350, 9, 4, 0)])
     project.reject(1)
-    with project.open_scene() as scene:
+    with project.survey.open_scene() as scene:
         pipeline = Pipeline(scene, MODEL, device=BrightRuntime())
-        recorder, (first, *rest) = RunRecorder(project.ledger, pipeline), pipeline
+        recorder, (first, *rest) = project.survey.recorder(pipeline), pipeline
     recorder.add([first])
     project.accept(2)
     project.restore(1)
@@ -162,7 +161,7 @@ def test_ground_that_shows_nothing_is_not_surveyed(new, tmp_path, cause):
     record(before, CARS, model=CAR)
     record(after, CARS[:3], model=CAR, **({} if cause == "marked" else {cause: CLOUD}))
     if cause == "marked":
-        after.mark_obscured(shapely.transform(CLOUD, after.georeference.to_map))
+        after.mark_obscured(shapely.transform(CLOUD, after.survey.georeference.to_map))
     after.mark_checked([1])
     after = Project.open(after.path)
     assert table(after)["east", "car"] == (0, 22)
@@ -170,7 +169,7 @@ def test_ground_that_shows_nothing_is_not_surveyed(new, tmp_path, cause):
     assert "39.0% of the searched ground" in after.caveats()[0]
     audit = Audit(after)
     audit.start()
-    assert audit.ground.equals(WEST.union(EAST) - CLOUD)
+    assert audit.ground_in(after.survey).equals(WEST.union(EAST) - CLOUD)
     assert not any(CLOUD.covers(shapely.box(*cell)) for cell in audit.cells)
     taught = [cell.bounds.left for cell in vouched_cells(after) if cell.checked_for]
     assert taught == [300] * (cause == "nodata")

@@ -188,7 +188,7 @@ def test_a_failed_export_leaves_the_old_file(project, tmp_path):
         project.export(path)
     with pytest.raises(SkytallyError, match="No space"):
         formats.Export(path, replace(FORMATS[3], write=fail), overwrite=True).write(
-            project.feature_table()
+            project.survey.feature_table()
         )
     assert path.read_text() == "old"
 
@@ -245,7 +245,7 @@ def test_a_shapefile_does_not_take_the_scenes_prj(project, tmp_path):
 
 @pytest.mark.parametrize("entry", FORMATS, ids=lambda entry: entry.name)
 def test_tables_in_several_crss_make_one_layer_in_wgs84(project, tmp_path, entry):
-    here = project.feature_table()
+    here = project.survey.feature_table()
     far = structs.replace(here.georeference, crs="EPSG:32718")
     tables = [here, replace(here, georeference=far, ids=here.ids + 100)]
     formats.Export(path := tmp_path / f"both{entry.suffixes[0]}", entry, points=True).write(tables)

@@ -12,8 +12,6 @@ from shapely.affinity import translate
 
 from skytally import Project, SkytallyError
 from skytally.project.import_absent import AbsentBoxes
-from skytally.project.import_merge import plan_import
-from skytally.project.importing import read_boxes
 from skytally.vector.formats import FORMATS
 from skytally.vector.vector_files import read_vectors
 from synthetic import UTM, corners_of, paint, record, save
@@ -39,7 +37,7 @@ def project(tmp_path):
 
 def at(project, *cells):
     """The ids of the boxes at these places in BOXES."""
-    objects = project.ledger.objects
+    objects = project.columns
     return [int(np.hypot(objects.x - BOXES[i][0], objects.y - BOXES[i][1]).argmin()) for i in cells]
 
 
@@ -239,10 +237,10 @@ def test_where_both_sides_changed_one_thing_the_file_wins_and_says_so(project, t
     project.set_class(drawn, "tug")
     project.move(drawn, 40, 0)
     edit(frame, "class", {drawn: "ferry"})
-    plan = plan_import(project, read_boxes(saved(frame, tmp_path / "a.gpkg"), project.georeference))
+    plan = project.plan_import(saved(frame, tmp_path / "a.gpkg"))
     assert project.import_boxes(plan) == [drawn]
     assert "1 of those had been changed here too" in plan.summary(project.counted())
-    assert (state(project)["class"][drawn], project.ledger.objects.x[drawn]) == ("ferry", 340)
+    assert (state(project)["class"][drawn], project.columns.x[drawn]) == ("ferry", 340)
 
 
 def test_boxes_drawn_in_the_gis_replace_the_deleted_and_outrank_the_rejected(project, tmp_path):
@@ -330,4 +328,4 @@ def test_a_plain_photos_export_comes_back(tmp_path, suffix):
     assert frame.total_bounds.tolist() == [10, -55, 70, -45]
     frame = frame.set_geometry(frame.translate(0, -7)).set_crs(None, allow_override=True)
     assert sorted(project.import_boxes(saved(frame, tmp_path / f"a{suffix}"))) == [1, 2]
-    assert project.ledger.objects.y[1:].tolist() == [57, 57]
+    assert project.columns.y[1:].tolist() == [57, 57]

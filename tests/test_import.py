@@ -173,7 +173,7 @@ def test_text_in_an_unknown_encoding_is_refused_unless_only_shapes_are_wanted(sc
     project, path = Project.create(scene), without_cpg(tmp_path / "a.shp", "Паром", "cp1251", 0)
     with pytest.raises(SkytallyError, match=r"\.cpg"):
         project.import_boxes(path)
-    assert read_area(path, project.georeference).area == pytest.approx(400)
+    assert read_area(path, project.survey.georeference).area == pytest.approx(400)
     path.with_suffix(".cpg").write_text("1251")
     project.import_boxes(path)
     assert project.counts() == {"Паром": 1}

@@ -38,10 +38,10 @@ def test_an_interrupted_run_resumes_to_the_same_objects(tmp_path, after, cause):
     with Scene(path) as scene:
         make = lambda: Pipeline(scene, model(coarse_pass=True), device=ShortSighted())  # noqa: E731
         with Project.create(scene, tmp_path / "a.skytally") as project, pytest.raises(cause):
-            project.record(make(), interrupt)
+            project.survey.record(make(), interrupt)
         with Project.open(project.path) as project:
             assert project.caveats()
-            project.record(rest := make())
+            project.survey.record(rest := make())
     assert len(rest) == len(make()) - (after if cause is KeyboardInterrupt else after // 64 * 64)
     assert (project.counts()["ship"], len(project.runs), project.caveats()) == (
         len(boats + ships),
@@ -61,11 +61,11 @@ def test_a_folder_of_projects_skips_the_finished_and_resumes_the_rest(cli, brigh
     (tmp_path / "out" / "b.skytally").unlink()
     with (
         Project.create(tmp_path / "b.tif", tmp_path / "out" / "b.skytally") as project,
-        project.open_scene() as scene,
+        project.survey.open_scene() as scene,
     ):
         pipeline = Pipeline(scene, MODEL)
         pipeline.stop()
-        project.record(pipeline)
+        project.survey.record(pipeline)
     _, out, remarks = cli(*command)
     assert ("a.tif: skipped" in out, "b.tif: 2 objects" in out, "Resuming" in remarks) == (
         True,

@@ -39,15 +39,15 @@ def check_whole(project, version):
     assert frame.note[0] == "moored"
     assert frame.geometry[0].bounds == pytest.approx((500010, 3999967.5, 500030, 3999972.5))
     assert project.thresholds["ship"] == 0.3
-    assert {cell: check.classes for cell, check in project.checks.items()} == dict.fromkeys(
+    assert {cell: check.classes for cell, check in project.survey.checks.items()} == dict.fromkeys(
         [1] if version == 1 else [1, 3], CLASSES
     )
-    assert (project.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
+    assert (project.survey.area.area, project.colours["Fähre"]) == (300 * 300, "#123456")
     assert project.surveyed("ship").area == 400 * 400
     assert project.surveyed("Fähre").area == 100 * (300 if version == 1 else 400)
     audit = Audit(project)
     assert (project.zones[1].name, len(audit.cells), audit.is_stale) == ("Berth 1", 64, False)
-    assert project.ledger.records["comparison"]["0" * 64].verdicts == {"1>0": False}
+    assert project.comparisons["1 " + "0" * 64].verdicts == {"1>0": False}
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -86,7 +86,7 @@ def test_a_failed_migration_leaves_the_file_as_it_was(tmp_path):
     path = old_project(tmp_path, 2)
     before = path.read_bytes()
     with Project.open(path) as project:
-        project.ledger._store._db.execute("PRAGMA max_page_count = 1")
+        project._ledger._store._db.execute("PRAGMA max_page_count = 1")
         with pytest.raises(SkytallyError, match="disk is full"):
             project.set_note(2, "long " * 9999)
     assert path.read_bytes() == before

@@ -12,7 +12,6 @@ from skytally.catalog.models import Model
 from skytally.detection.pipeline import Pipeline
 from skytally.geo.boxes import to_corners
 from skytally.geo.overlap import near_pairs
-from skytally.project.merge import RunRecorder
 from skytally.project.objects import ROW, Objects
 from skytally.project.review_priority import REASONS, review_priority
 from synthetic import CARD, MODEL, BrightRuntime, corners_of, paint, record, save
@@ -116,9 +115,9 @@ def test_tile_by_tile_gives_the_same_objects_as_all_at_once(tmp_path):
     boats = [(32 + 32 * i, 48 + 48 * j, 30, 8, 70) for i in range(14) for j in range(9)]
     project = Project.create(save(tmp_path / "a.tif", paint(500, 500, boats)))
     for _ in range(2):
-        with project.open_scene() as scene:
+        with project.survey.open_scene() as scene:
             pipeline = Pipeline(scene, MODEL, device=BrightRuntime(), start_at=(400, 400))
-            recorder = RunRecorder(project.ledger, pipeline)
+            recorder = project.survey.recorder(pipeline)
             for tile in pipeline:
                 recorder.add([tile])
         assert list(statuses(project)) == list(range(1, len(boats) + 1))
@@ -149,8 +148,8 @@ def test_a_polygon_is_added_in_the_scenes_crs(project):
 
 def test_undo_stores_only_what_changed(project):
     project.move([2], 1, 1)
-    assert project.ledger.undo_stack[-1].ids.tolist() == [2]
-    assert project.ledger.undo_stack[-1].rows.nbytes < 200
+    assert project._ledger.undo_stack[-1].ids.tolist() == [2]
+    assert project._ledger.undo_stack[-1].rows.nbytes < 200
 
 
 picks, amounts = st.lists(st.integers(0, 50), min_size=1, max_size=3), st.integers(-60, 60)
@@ -169,16 +168,18 @@ EDITS = {
     "note": lambda p, ids, n, name: p.set_note(ids, name * (n % 3)),
     "threshold": lambda p, ids, n, name: p.set_thresholds({"ship": abs(n) / 60}),
     "check": lambda p, ids, n, name: p.mark_checked([n % 4], n > 0),
-    "area": lambda p, ids, n, name: p.set_area(shapely.box(0, 0, 100 + n, 100) if n % 2 else None),
+    "area": lambda p, ids, n, name: p.survey.set_area(
+        shapely.box(0, 0, 100 + n, 100) if n % 2 else None
+    ),
     "undo": lambda p, ids, n, name: p.undo(),
     "redo": lambda p, ids, n, name: p.redo(),
 }
 
 
 def state(project):
-    features = project.feature_table(rejected=True, overrides={"ship": 0})
+    features = project.survey.feature_table(rejected=True, overrides={"ship": 0})
     columns = features.ids, features.corners, features.classes, features.statuses, features.notes
-    facts = project.counts(), project.thresholds, project.checked_cells, project.area
+    facts = project.counts(), project.thresholds, project.checked_cells, project.survey.area
     return copy.deepcopy(([column.tolist() for column in columns], facts))
 
 
@@ -190,7 +191,7 @@ def test_any_edits_undo_to_the_start_and_redo_to_the_end(scene, tmp_path_factory
     with Project.open(path) as project:
         start = state(project)
         for kind, places, amount, name in edits:
-            live = np.flatnonzero(project.ledger.objects.states)
+            live = np.flatnonzero(project.columns.states)
             EDITS[kind](project, live[np.array(places) % len(live)], amount, name)
         end, steps = state(project), 0
         while project.undo():

@@ -67,7 +67,7 @@ def test_other_files_are_refused(path, tmp_path):
 def test_damage_is_refused_or_harmless(path):
     whole, rng, refusals = path.read_bytes(), random.Random(0), 0
     with Project.open(path) as project:
-        expected = project.ledger.objects.rows.tobytes(), project.ledger.records
+        expected = project.columns.rows.tobytes(), project._ledger.records
     for trial in range(300):
         at = rng.randrange(len(whole) if trial % 2 else 12_288)
         path.write_bytes(
@@ -75,7 +75,7 @@ def test_damage_is_refused_or_harmless(path):
         )
         try:
             with Project.open(path) as project:
-                assert (project.ledger.objects.rows.tobytes(), project.ledger.records) == expected
+                assert (project.columns.rows.tobytes(), project._ledger.records) == expected
         except SkytallyError:
             refusals += 1
     assert refusals > 100
@@ -84,7 +84,7 @@ def test_damage_is_refused_or_harmless(path):
 def test_a_full_disk_changes_neither_the_file_nor_the_screen(path):
     before = path.read_bytes()
     with Project.open(path) as project:
-        project.ledger._store._db.execute("PRAGMA max_page_count = 1")
+        project._ledger._store._db.execute("PRAGMA max_page_count = 1")
         with pytest.raises(SkytallyError, match="disk is full"):
             project.duplicate(range(1, 901))
         assert project.counts()["ship"] == 900
@@ -94,8 +94,8 @@ def test_a_full_disk_changes_neither_the_file_nor_the_screen(path):
 
 def test_a_window_keeps_other_writers_out_but_not_readers(path):
     with Project.open(path) as window, Project.open(path) as script:
-        window.ledger.lock()
-        for change in (script.ledger.lock, lambda: script.reject(1)):
+        window._ledger.lock()
+        for change in (script._ledger.lock, lambda: script.reject(1)):
             with pytest.raises(SkytallyError, match="another window"):
                 change()
         assert len(script.objects()) == 900
@@ -135,7 +135,7 @@ def test_both_versions_are_kept_when_another_takes_the_files_place(path, edits_a
         replace_by_rename(path, theirs)
         project.reject([2] * edits_again)
     assert (project.path.name, path.read_bytes()) == ("a (conflicted copy).skytally", theirs)
-    with Project.open(project.path) as kept, kept.open_scene():
+    with Project.open(project.path) as kept, kept.survey.open_scene():
         assert kept.counts()["ship"] == 899 - edits_again
 
 
@@ -187,19 +187,19 @@ def test_a_folder_is_named_as_one(path):
 def test_a_scene_is_found_when_it_moves_with_its_project(path, tmp_path):
     moved = Path(shutil.move(path.parent, tmp_path / "elsewhere"))
     with Project.open(moved / path.name) as project:
-        assert project.open_scene().path.samefile(moved / "scene.tif")
+        assert project.survey.open_scene().path.samefile(moved / "scene.tif")
         (moved / "scene.tif").rename(tmp_path / "renamed.tif")
         with pytest.raises(SceneMissing):
-            project.open_scene()
+            project.survey.open_scene()
         assert len(project.objects()) == 900
-        project.link_scene(project.open_scene(tmp_path / "renamed.tif"))
-    assert Project.open(moved / path.name).open_scene().path.name == "renamed.tif"
+        project.relink_scene(1, tmp_path / "renamed.tif")
+    assert Project.open(moved / path.name).survey.open_scene().path.name == "renamed.tif"
 
 
 def test_a_changed_scene_is_noticed(path):
     save(path.with_name("scene.tif"), paint(400, 400, [(200, 200, 4, 2, 0)]))
     with Project.open(path) as project, pytest.raises(SceneChanged):
-        project.open_scene()
+        project.survey.open_scene()
 
 
 def test_a_change_in_a_mosaics_source_is_noticed(tmp_path):
@@ -207,4 +207,4 @@ def test_a_change_in_a_mosaics_source_is_noticed(tmp_path):
     project = Project.create(tmp_path / "a.vrt")
     save(tmp_path / "a.tif", paint(99, 99, [(50, 50, 9, 4, 0)]))
     with pytest.raises(SceneChanged):
-        project.open_scene()
+        project.survey.open_scene()

@@ -13,6 +13,7 @@ import rasterio
 
 from skytally import Project, SkytallyError
 from skytally.catalog.models import find_model
+from skytally.project.state import Change
 from skytally.raster.scene import Scene
 from synthetic import paint, save
 
@@ -131,11 +132,10 @@ def test_a_project_cannot_name_a_url_as_its_scene(tmp_path, mock):
     from msgspec.structs import replace
 
     project = Project.create(save(tmp_path / "a.tif", paint(20, 20)))
-    project.ledger.records["scene"]["scene"] = replace(
-        project.scene, path=f"/vsicurl/{mock[0]}/a.tif"
-    )
+    url = replace(project.scene, path=f"/vsicurl/{mock[0]}/a.tif")
+    project._ledger.apply(Change("", records={("scenes", 1): url}))
     with pytest.raises(SkytallyError, match="no longer at"):
-        project.open_scene()
+        project.survey.open_scene()
     assert mock[1] == []
 
 

@@ -70,7 +70,7 @@ def test_a_later_run_class_or_area_does_not_rewrite_what_was_checked(harbour):
     with Project.open(harbour) as project:
         record(project, [(50, 250, 40, 14, 0)])
         project.add(corners_of((500, 250, 20, 20, 0)), "pond")
-        project.set_area(shapely.box(0, 0, 600, 280))
+        project.survey.set_area(shapely.box(0, 0, 600, 280))
         first, second = vouched_cells(project)
     assert sorted(first.sure.tolist()) == [False, False, True]  # the new box, and a neighbour's
     assert ("pond" in first.checked_for, "pond" in second.checked_for) == (False, True)

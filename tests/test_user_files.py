@@ -14,7 +14,6 @@ import shapely
 
 from skytally import Project
 from skytally._util.files import written_aside
-from skytally.analysis.zones import read_zones
 from skytally.raster.scene import Scene
 from skytally.vector.formats import FORMATS
 from skytally.vector.vectors import read_area
@@ -142,7 +141,7 @@ def test_columns_and_rows_from_a_labelling_tool_land_on_a_photo(tmp_path):
     for name, top in (("gis", -210), ("tool", 200)):
         path = tmp_path / f"{name}.geojson"
         path.write_text(json.dumps(shapely.box(40, top, 60, top + 10).__geo_interface__))
-        assert read_area(path, project.georeference).bounds == (40, 200, 60, 210)
+        assert read_area(path, project.survey.georeference).bounds == (40, 200, 60, 210)
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".csv"])

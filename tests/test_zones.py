@@ -33,7 +33,7 @@ def zones(path, shapes=(WEST, EAST), **fields):
 
 
 def test_counts_by_class_and_length_with_the_share_surveyed(project):
-    project.add_zones(
+    project.survey.add_zones(
         [
             Zone("west", shapely.box(0, 0, 100, 400).wkt),
             Zone("east", shapely.box(100, 0, 600, 400).wkt),
@@ -60,7 +60,7 @@ def test_zones_that_overlap_share_objects_and_holes_hold_none(project, tmp_path)
 
 def test_totals_count_an_object_once_and_shared_objects_are_shown(cli, project, tmp_path):
     outlines = {"a": (0, 0, 110, 99), "b": (90, 0, 210, 99), "c": (95, 0, 105, 99)}
-    project.add_zones(Zone(name, shapely.box(*box).wkt) for name, box in outlines.items())
+    project.survey.add_zones(Zone(name, shapely.box(*box).wkt) for name, box in outlines.items())
     sums = skytally.count(project).groupby("zone")[["count", "shared", "count_once"]].sum()
     assert sums.T.to_dict("list") == {
         "a": [2, 1, 2],
@@ -83,7 +83,7 @@ def test_many_classes_in_many_zones_give_only_the_rows_that_say_something(tmp_pa
     boxes = shapely.box(x, y + 3_499_800, x + 1, y + 3_499_801)
     project.import_boxes(zones(tmp_path / "b.gpkg", boxes, label=[f"c{n}" for n in range(900)]))
     x, y = np.indices((16, 16)).reshape(2, -1) * 25
-    project.add_zones(Zone("z", box.wkt) for box in shapely.box(x, y, x + 25, y + 25))
+    project.survey.add_zones(Zone("z", box.wkt) for box in shapely.box(x, y, x + 25, y + 25))
     table = skytally.count(project)
     assert (len(table), table["count"].sum()) == (900 + 257, 900)
     headings, rows = zone_counts(project, None, [6], None, None).table(5)
@@ -133,7 +133,7 @@ def test_unusable_zones_are_named(project, tmp_path, shapes, cause):
 
 
 def test_the_ruler_gives_ground_metres(project):
-    assert project.georeference.distance(np.array([[0.0, 0], [300, 400]])) == pytest.approx(
+    assert project.survey.georeference.distance(np.array([[0.0, 0], [300, 400]])) == pytest.approx(
         250 / 0.9996, abs=0.01
     )
 

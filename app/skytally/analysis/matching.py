@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytally.geo.boxes import Flags, Floats, Indices, areas, to_boxes
-from skytally.geo.overlap import near_pairs, one_to_one, shared_areas
+from skytally.geo.overlap import ious, near_pairs, one_to_one
 from skytally.project.survey import Survey
 from skytally.vector.feature_table import Texts
 
@@ -44,8 +44,7 @@ def match(first: Date, second: Date, metres: Floats) -> tuple[Indices, Indices]:
     )
     left, right = near_pairs(grown, shapes[1])
     sizes = np.stack([areas(shapes[0])[left], areas(shapes[1])[right]])
-    shared = shared_areas(shapes[0][left], shapes[1][right])
-    iou = shared / (sizes.sum(axis=0) - shared)
+    iou = ious(shapes[0][left], shapes[1][right])
     apart = np.hypot(*(centres[0][left] - centres[1][right]).T)
     close = (apart < np.maximum(SLACK_M, 0.3 * widths[left])) & (
         sizes.max(axis=0) < 2.5 * sizes.min(axis=0)

@@ -20,7 +20,7 @@ def _write_files() -> int:
     from skytally.vector.picture import write_picture
     from skytally.workflows.search import RunSettings, Searcher
 
-    stems = (f"skytally-demo{f'-{n}' * (n > 1)}" for n in count(1))
+    stems = (f"skytally-demo-{n}" if n > 1 else "skytally-demo" for n in count(1))
     stem = next(stem for stem in stems if not any(Path().glob(f"{stem}.*")))
     with Scene(SAMPLE) as scene:
         project = Project.create(scene)

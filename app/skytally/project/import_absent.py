@@ -25,8 +25,10 @@ class AbsentBoxes(SkytallyError):
             f"{name} lacks {count:,} of the boxes that count here. They may have been deleted, "
             "or the file may be a subset or an older export."
         )
-        some = f', or "inside" for the {inside:,} among those that came back' * (0 < inside < count)
-        super().__init__(f'{self.question} Answer "reject" or "keep"{some}.', "absent")
+        choices = '"reject" or "keep"'
+        if 0 < inside < count:
+            choices += f', or "inside" for the {inside:,} among those that came back'
+        super().__init__(f"{self.question} Answer {choices}.", "absent")
 
 
 def deleted_ids(

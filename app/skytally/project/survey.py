@@ -183,7 +183,7 @@ class Survey:
     def coverage(self) -> Coverage:
         """Where each class has been surveyed. It is the same object until that changes."""
         marks = self._records.marks.get(self.number, Marks())
-        inputs = self.footprint, self.runs, list(self._checks.values()), marks
+        inputs = self.footprint, self.runs, self.all_checks, marks
         known = self._coverage
         if known is None or known[0] != inputs:
             known = self._coverage = inputs, Coverage(*inputs)
@@ -297,7 +297,12 @@ class Survey:
     @property
     def checks(self) -> dict[int, Check]:
         """By the number of the sweep cell."""
-        return {check.cell: check for check in self._checks.values() if check.cell is not None}
+        return {check.cell: check for check in self._own_checks.values() if check.cell is not None}
+
+    @property
+    def all_checks(self) -> list[Check]:
+        """With those that were made on a former grid, and fit no cell of this one."""
+        return list(self._own_checks.values())
 
     @property
     def checked_cells(self) -> set[int]:
@@ -334,7 +339,7 @@ class Survey:
 
         ground = self.footprint if area is None else self.footprint & area
         boxes = {number: shapely.box(*bounds[number]) for number in numbers}
-        keys = {check.cell: key for key, check in self._checks.items()}
+        keys = {check.cell: key for key, check in self._own_checks.items()}
         classes, fresh = self.classes_to_sweep(), next_key(self._records.checks)
         changes = RecordChanges() if checked else self._without_former_checks(list(boxes.values()))
         for place, (number, box) in enumerate(boxes.items()):
@@ -344,7 +349,7 @@ class Survey:
 
     def _without_former_checks(self, cells: list[shapely.Geometry]) -> RecordChanges:
         changes = RecordChanges()
-        for key, check in self._checks.items():
+        for key, check in self._own_checks.items():
             if check.cell is None:
                 left = without_slivers(shapely.from_wkt(check.outline) - union(cells))
                 kept = Check(check.classes, left.wkt, self.number, None)
@@ -352,7 +357,7 @@ class Survey:
         return changes
 
     @property
-    def _checks(self) -> dict[int, Check]:
+    def _own_checks(self) -> dict[int, Check]:
         return self._own("checks", self._records.checks)
 
     def _own(self, section: str, records: Mapping[int, Any]) -> dict[int, Any]:

@@ -227,7 +227,7 @@ def _for_file(features: FeatureTable, crs: str | None) -> FeatureTable:
     if crs:
         operation = features.georeference.operation(crs)
         provenance["reprojection"] = {"name": operation.name, "accuracy_m": operation.accuracy_m}
-    if fingerprint := features.fingerprint or provenance.get("scene_fingerprint"):
+    if fingerprint := features.fingerprint:
         fields[baseline.FIELD] = baseline.encode(features, fingerprint)
     return replace(features, provenance=provenance, more_fields=fields)
 

@@ -44,6 +44,11 @@ class Outcome:
     remarks: list[str] = field(default_factory=list)
 
     @property
+    def finished(self) -> bool:
+        """False if the search was stopped. An export is then not written."""
+        return self.project.runs[-1].finished or bool(self.failures)
+
+    @property
     def how(self) -> str:
         last = self.project.runs[-1]
         model = f"{last.model} (thorough)" if last.thorough else last.model
@@ -138,11 +143,13 @@ class BatchDetector:
         if settings.area and not export.format.keeps_layer(target, settings.layer):
             check_not_input(target, [settings.area])
         project = self._new_project(scenes)
-        export.check(project.surveys[0].georeference)
+        export.check(*(survey.georeference for survey in project.surveys))
         is_single = len(project.scenes) == 1
         made = {"settings_sha256": self._settings_sha256(project, export)} if is_single else {}
         failures = [*map(SkytallyError, project.unreadable.values())]
         failures += self.searcher.run(project, watch)
+        if not (outcome := Outcome(project, failures)).finished:
+            return outcome
         tables = [replace(t, provenance=t.provenance | made) for t in project.feature_tables()]
         return Outcome(project, failures, export.write(tables))
 

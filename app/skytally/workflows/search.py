@@ -206,6 +206,8 @@ class Searcher:
                 failures += map(SkytallyError, dict.fromkeys(recorder.failures.values()))
                 if fault:
                     failures.append(self._give_up(task, fault))
+                if pipeline.stopped:
+                    break
         if failures and not project.runs:
             raise failures[0]
         if project.runs and not tasks:
