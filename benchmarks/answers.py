@@ -68,7 +68,7 @@ def against_itself(path: Path, later: Path, search: Searcher) -> tuple[int, int,
     for each in (path, later):
         with Scene(each) as scene:
             projects.append(skytally.Project.create(scene))
-            search.run(projects[-1], scene)
+            search.run(projects[-1])
     comparison = skytally.compare(*projects)
     totals, truth = (
         comparison.totals(),

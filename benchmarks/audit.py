@@ -16,6 +16,7 @@ from skytally.analysis.audit import ADVISED_CELLS, FEWEST_CELLS
 from skytally.catalog.models import find_model
 from skytally.project.importing import Boxes, read_boxes
 from skytally.raster.scene import Scene
+from skytally.vector.vector_files import read_vectors
 from skytally.workflows.search import RunSettings, Searcher
 
 
@@ -33,10 +34,10 @@ def main(folder: Path, audits: int) -> None:
     search, cases = Searcher(RunSettings(find_model("general"))), []
     for path in sorted(folder.glob("*.tif")):
         with Scene(path) as scene:
-            search.run(project := Project.create(scene), scene)
-        cases.append(
-            (project, read_boxes(path.with_suffix(".geojson"), project.survey.georeference))
-        )
+            search.run(project := Project.create(scene))
+        labels = path.with_suffix(".geojson")
+        frame = read_vectors(labels, None, fields=True)
+        cases.append((project, read_boxes(frame, labels, project.survey.georeference)))
 
     held, widths, errors = [], [], []
     for seed, (project, labels) in enumerate(islice(cycle(cases), audits)):

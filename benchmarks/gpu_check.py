@@ -34,9 +34,7 @@ def run(search: Searcher, path: Path) -> tuple[Project, float]:
     with Scene(path) as scene:
         project = Project.create(scene)
         out = path.with_suffix(".geojson")
-        return project, seconds(
-            lambda: (search.run(project, scene), project.export(out, overwrite=True))
-        )
+        return project, seconds(lambda: (search.run(project), project.export(out, overwrite=True)))
 
 
 def main(device: str, side: int, path: Path) -> int:

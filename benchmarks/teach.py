@@ -44,7 +44,7 @@ with tempfile.TemporaryDirectory() as folder:
         with Scene(image.path, SceneOptions(gsd=image.gsd or 0.3)) as scene:
             projects.append(Path(folder) / f"{index}.skytally")
             with Project.create(scene, projects[-1]) as project:
-                search.run(project, scene)
+                search.run(project)
                 for corners in image.corners[own & ~image.difficult]:
                     project.add(corners, name)
                 project.mark_checked(range(len(sweep_cells(project.scene))))

@@ -14,6 +14,7 @@ import shapely
 
 from skytally import Project
 from skytally._util.files import written_aside
+from skytally.analysis import zone_files
 from skytally.raster.scene import Scene
 from skytally.vector.formats import FORMATS
 from skytally.vector.vectors import read_area
@@ -41,6 +42,12 @@ def georeference_of(path):
         return scene.georeference
 
 
+def read_zones(path, scene):
+    project = Project.create(scene)
+    project.add_zones(zone_files.read_zones(path, project))
+    return list(project.survey.zones.values())
+
+
 def write(path, shapes, crs=UTM, **fields):
     geopandas.GeoDataFrame(fields, geometry=shapes, crs=UTM).to_crs(crs).to_file(path)
     return path
@@ -58,7 +65,7 @@ def test_a_polygon_that_crosses_itself_keeps_both_lobes(scene, tmp_path, crs, si
         for step in (1, -1):
             ring = (corners[turn:] + corners[:turn])[::step]
             path = write(tmp_path / "a.geojson", [shapely.Polygon(ring)], crs)
-            (zone,) = read_zones(path, georeference)
+            (zone,) = read_zones(path, scene)
             assert shapely.from_wkt(zone.outline).area == pytest.approx(2 * side**2, rel=1e-3)
             assert read_area(path, georeference).area == pytest.approx(
                 2 * min(side, 150) ** 2, rel=0.01
@@ -83,7 +90,7 @@ def test_text_that_looks_like_something_else_stays_as_it_is(scene, tmp_path, nam
     crs = {"type": "name", "properties": {"name": UTM}}
     path = tmp_path / "a.geojson"
     path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
-    assert [zone.name for zone in read_zones(path, georeference_of(scene))] == names
+    assert [zone.name for zone in read_zones(path, scene)] == names
     project = Project.create(scene)
     project.import_boxes(path, class_field="name")
     assert project.objects().note.tolist() == project.classes == names
@@ -110,14 +117,14 @@ def test_google_earths_folders_pins_and_empty_names(scene, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.kmz", "w") as archive:
         archive.writestr("doc.kml", text)
     for name in ("a.kml", "a.kmz"):
-        zones = read_zones(tmp_path / name, georeference_of(scene))
+        zones = read_zones(tmp_path / name, scene)
         assert sorted(zone.name for zone in zones) == ["A", "B", "C"]
 
 
 def test_zones_as_wkt_in_a_csv(scene, tmp_path, cli, refused):
     path = tmp_path / "zones.csv"
     path.write_text(f'name,crs,WKT\r\n007,{UTM},"{LOT.wkt}"\r\n,,\r\n', "utf-8-sig")
-    (zone,) = read_zones(path, georeference_of(scene))
+    (zone,) = read_zones(path, scene)
     assert (zone.name, shapely.from_wkt(zone.outline).area) == ("007", 12_000)
     Project.create(scene, tmp_path / "a.skytally").close()
     command = "count", tmp_path / "a.skytally", "--zones", path, "-o", path, "--overwrite"
@@ -133,7 +140,7 @@ def test_a_cpg_as_programs_spell_it(scene, tmp_path, declared):
     path.with_suffix(".cpg").write_text(declared)
     zipped = shutil.make_archive(tmp_path.parent / "zipped", "zip", tmp_path)
     for source in (path, type(path)(zipped)):
-        assert read_zones(source, georeference_of(scene))[0].name == "Fähre"
+        assert read_zones(source, scene)[0].name == "Fähre"
 
 
 def test_columns_and_rows_from_a_labelling_tool_land_on_a_photo(tmp_path):

@@ -22,7 +22,6 @@ from skytally.geo.regions import union
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
 from skytally.project.records import Zone
-from skytally.project.scene_link import scene_name
 from skytally.raster.chips import cut_chip
 from skytally.raster.scene import Scene
 from skytally.raster.stretch import Bytes
@@ -92,9 +91,9 @@ class Report:
         """Without `comparison`, the project's last one is shown, if it can still be made."""
         features, facts, pairs, left_out = self.features, self.facts, [], None
         try:
-            if comparison is None and (earlier := saved_earlier_date(self.project)):
+            if comparison is None and (earlier := saved_earlier_date(self.project.survey)):
                 with Project.open(earlier) as before:
-                    comparison = Comparison(before, self.project)
+                    comparison = Comparison(before.survey, self.project.survey)
             pairs = self._pairs(comparison) if comparison else []
         except SkytallyError:
             left_out = "The earlier date's project or scene could not be read, so it is not shown."
@@ -133,7 +132,7 @@ class Report:
             most_notes=MOST_NOTES,
             comparison=comparison,
             left_out=left_out,
-            earlier_scene=comparison and scene_name(comparison.before.scene),
+            earlier_scene=comparison and comparison.before.layout.first.name,
             change_colours=COLOURS,
             pairs=pairs,
             chip=CHIP,

@@ -6,6 +6,8 @@ from pathlib import Path
 from skytally._util.files import check_replaceable
 from skytally.analysis.change import Comparison
 from skytally.analysis.report import Report
+from skytally.project.records import Zone
+from skytally.project.zones import zone_shapes
 from skytally.workflows.inputs import ProjectOrPath, opened_project, zones_of
 
 
@@ -24,9 +26,17 @@ def report(
     with ExitStack() as stack:
         opened = stack.enter_context(opened_project(project))
         comparison = (
-            Comparison(stack.enter_context(opened_project(before)), opened) if before else None
+            Comparison(stack.enter_context(opened_project(before)).survey, opened.survey)
+            if before
+            else None
         )
         scene = stack.enter_context(opened.open_scene())
-        Report.of(opened, scene, zones_of(opened, zones, name_field, layer)).write(
-            Path(path), comparison
-        )
+        Report.of(
+            opened,
+            scene,
+            [
+                Zone(z.name, s.wkt)
+                for own in [zones_of(opened, zones, name_field, layer)]
+                for z, s in zip(own, zone_shapes(own, opened.survey.georeference, 1), strict=True)
+            ],
+        ).write(Path(path), comparison)
