@@ -10,6 +10,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import skytally
 from skytally import Project, SkytallyError
+from skytally.analysis.change import Comparison
 from skytally.project.state import Change
 from synthetic import GRID, UTM, paint, record, save
 from test_project import OTHER
@@ -71,7 +72,7 @@ def test_a_near_miss_is_no_change_but_a_rejected_box_is(tmp_path):
 
 def test_verdicts_and_a_nudged_offset_are_kept(tmp_path):
     before, after = airfield(tmp_path)
-    first = skytally.compare(before, after, offset=(3, 2))
+    first = Comparison(Project.open(before).survey, Project.open(after).survey, (3, 2))
     first.review([first.doubtful[0]], is_real=False)
     again = skytally.compare(before, after)
     assert (again.offset, again.totals()["gone"], again.totals()["unchanged"]) == ((3, 2), 2, 9)
@@ -93,7 +94,7 @@ def test_neighbours_are_matched_one_to_one_and_unsearched_ground_is_unobserved(t
     )
     comparison = skytally.compare(before, after)
     assert comparison.totals() == {"unchanged": 19, "appeared": 0, "gone": 1, "unobserved": 1}
-    assert comparison.before_ids[comparison.changes == "gone"].tolist() == [8]
+    assert comparison.objects().query("change == 'gone'").before_id.tolist() == [8]
     assert "could not be measured" in " ".join(comparison.warnings)
 
 

@@ -49,7 +49,7 @@ def changes(before, after):
 def test_a_run_replaces_only_its_own_classes_on_its_own_ground(new):
     project = new()
     record(project, CARS, model=CAR)
-    record(project, [CARS[0], (50, 200, 30, 9, 0)], model=SHIP, ground=WEST)
+    record(project, [(50, 120, 30, 9, 0), (50, 200, 30, 9, 0)], model=SHIP, ground=WEST)
     record(project, [], model=CAR, ground=EAST)
     assert project.counts() == {"car": 3, "ship": 2}
     assert project.objects().id.tolist() == [1, 2, 3, 7, 8]
@@ -119,7 +119,7 @@ def test_a_checked_cell_is_surveyed_only_for_the_classes_and_the_area_of_its_tim
 
 
 def test_a_run_in_many_batches_is_one_step_to_undo(bright, new, monkeypatch):
-    monkeypatch.setattr("skytally.project.project.TILES_PER_COMMIT", 1)
+    monkeypatch.setattr("skytally.project.merge.TILES_PER_COMMIT", 1)
     monkeypatch.setattr("skytally.inference.runtime.CpuRuntime.tile", 256)
     project = new(boxes=CARS)
     record(project, [CARS[0], (50, 200, 30, 9, 0)], [0.5, 0.6], model=SHIP)

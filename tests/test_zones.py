@@ -8,9 +8,9 @@ from rasterio.transform import from_origin
 
 import skytally
 from skytally import Project, SkytallyError
+from skytally.analysis.counts import count_job
 from skytally.geo.regions import areas_within, holds
 from skytally.project.records import Zone
-from skytally.workflows.count import zone_counts
 from synthetic import UTM, model_of, paint, record, save
 
 WEST, EAST = shapely.box(500000, 3999800, 500050, 4e6), shapely.box(500050, 3999800, 500300, 4e6)
@@ -68,7 +68,7 @@ def test_totals_count_an_object_once_and_shared_objects_are_shown(cli, project, 
         "c": [1, 1, 0],
         "(no zone)": [1, 0, 1],
     }
-    headings, rows = zone_counts(project, None, [6], None, None).table(10)
+    headings, rows = count_job(project, None, [6]).by_date[""].table(10)
     assert headings == ["Zone", "Surveyed", "All", "Shared", "plane", "ship"]
     assert rows[-1] == ["(total, each object once)", "", "4", "1", "1", "3"]
     assert "1 object: shared" in cli("count", project.path, "-o", tmp_path / "a.csv")[2]
@@ -86,7 +86,7 @@ def test_many_classes_in_many_zones_give_only_the_rows_that_say_something(tmp_pa
     project.survey.add_zones(Zone("z", box.wkt) for box in shapely.box(x, y, x + 25, y + 25))
     table = skytally.count(project)
     assert (len(table), table["count"].sum()) == (900 + 257, 900)
-    headings, rows = zone_counts(project, None, [6], None, None).table(5)
+    headings, rows = count_job(project, None, [6]).by_date[""].table(5)
     assert (len(headings), headings[-1]) == (9, "Other classes")
     assert sum(int(row[-1]) for row in rows) == 895
 

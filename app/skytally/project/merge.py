@@ -17,8 +17,15 @@ from skytally.detection.pipeline import Pipeline
 from skytally.detection.scale import Scale
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
-from skytally.geo.boxes import Flags, Indices
-from skytally.geo.overlap import match_boxes, one_to_one, suppress_duplicates
+from skytally.geo.boxes import Flags, Indices, areas
+from skytally.geo.overlap import (
+    PIECE_SHARE,
+    match_boxes,
+    near_pairs,
+    one_to_one,
+    shared_areas,
+    suppress_duplicates,
+)
 from skytally.geo.regions import holds, union
 from skytally.inference.detections import Detections
 from skytally.project.classes import MAX_CLASSES, Classes, searches
@@ -239,6 +246,12 @@ def _already_decided(objects: Objects, decided: Flags, found: Detections) -> Fla
     classes = np.concatenate([objects.rows["origin_class"][ids], objects.classes[rejected]])
     repeats = np.zeros(len(found), dtype=bool)
     repeats[match_boxes(places, classes, found.corners, found.classes)[1]] = True
+    # The edge of a scene may have cut an object that was accepted before the next scene came.
+    pieces = objects.near(found.corners, decided & (objects.states == Status.ACCEPTED))
+    piece, whole = near_pairs(objects.rows["corners"][pieces], found.corners)
+    corners = objects.rows["corners"][pieces[piece]]
+    is_inside = shared_areas(corners, found.corners[whole]) > PIECE_SHARE * areas(corners)
+    repeats[whole[is_inside & (objects.classes[pieces[piece]] == found.classes[whole])]] = True
     return repeats
 
 

@@ -72,13 +72,20 @@ def zone_shapes(zones: Sequence[MapZone], georeference: Georeference, survey: in
             places[zone.crs].append(place)
     for crs, own in places.items():
         outlines = shapely.from_wkt([zones[place].outline for place in own])
-        if crs == short_crs(georeference.crs):
-            moved = shapely.transform(
-                outlines, lambda p: georeference.to_pixels(p).round(_DECIMALS)
-            )
-            invalid = ~shapely.is_valid(moved)
-            moved[invalid] = valid_polygons(moved[invalid])
-            shapes[own] = moved
-        else:
-            shapes[own] = shapes_in_pixels(outlines, crs, georeference)
+        is_direct = np.full(len(own), crs == short_crs(georeference.crs))
+        if crs and is_direct.any() and parse_crs(crs).is_geographic:
+            # Longitudes wrap round on the far side of the world.
+            middle = georeference.to_map(georeference.centre)[0]
+            is_direct = np.abs(shapely.bounds(outlines)[:, ::2] - middle).max(axis=1) < 90
+        outlines[is_direct] = _in_own_pixels(outlines[is_direct], georeference)
+        if not is_direct.all():
+            outlines[~is_direct] = shapes_in_pixels(outlines[~is_direct], crs, georeference)
+        shapes[own] = outlines
+    return shapes
+
+
+def _in_own_pixels(shapes: np.ndarray, georeference: Georeference) -> np.ndarray:
+    shapes = shapely.transform(shapes, lambda p: georeference.to_pixels(p).round(_DECIMALS))
+    invalid = ~shapely.is_valid(shapes)
+    shapes[invalid] = valid_polygons(shapes[invalid])
     return shapes
