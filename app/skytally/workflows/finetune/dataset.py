@@ -1,20 +1,25 @@
 """What there is to learn from some projects: the classes, the pictures, and the ground held out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from skytally._util.words import plural
 from skytally.catalog.card import Card
 from skytally.detection.grids import Grid, grid_for
 from skytally.detection.scale import choose_scale
 from skytally.errors import SkytallyError
-from skytally.geo.boxes import envelopes, to_boxes
+from skytally.geo.boxes import Floats, envelopes, to_boxes
+from skytally.geo.frames import PixelMap
+from skytally.project.survey import Survey
+from skytally.raster.base import Raster
+from skytally.workflows.finetune.imagery import is_unread, noting_failure
 from skytally.geo.tiling import enclosing
 from skytally.project.project import Project
 from skytally.training.pool import Picture
@@ -45,6 +50,7 @@ class FinetuneDataset:
 class _Place(NamedTuple):
     cell: Cell
     grid: Grid
+    to_part: PixelMap  # from the cell's pixels to those that `grid` is laid over
     visible: set[str]  # the project's classes, less those that its scene is too coarse for
 
     @property
@@ -58,16 +64,49 @@ def prepare(projects: Sequence[Project], card: Card, folder: Path) -> FinetuneDa
     with ExitStack() as scenes:
         # Ground that two projects share counts once, or it could be both taught and tested.
         found: dict[object, _Place] = {}
-        for project in projects:
-            scene = scenes.enter_context(project.open_scene())
-            scale = choose_scale(scene, card)
-            grid = grid_for(scene, scale.pixel_size, scale.resolution)
-            visible = set(project.classes) - set(scale.too_coarse_for)
-            for cell in vouched_cells(project, project.scene.cell / 2):
-                key = project.scene.fingerprint, cell.bounds
-                if key not in found or (cell.checked_for and not found[key].cell.checked_for):
-                    found[key] = _Place(cell, grid, visible)
-        return _arrange(list(found.values()), card, folder)
+        remarks: list[str] = []
+        for survey in (survey for project in projects for survey in project.surveys):
+            if not (cells := list(vouched_cells(survey, survey.cell / 2))):
+                continue
+            with noting_failure(survey, remarks):
+                scene = scenes.enter_context(survey.open_scene())
+                for place in _places(survey, scene, cells, card, remarks):
+                    corner = survey.georeference.to_map(place.cell.bounds.corners[0])
+                    key = survey.fingerprint, *corner.round(7), place.cell.bounds.width
+                    if key not in found or (
+                        place.cell.checked_for and not found[key].cell.checked_for
+                    ):
+                        found[key] = place
+                scene.close()  # or a job of many sites would hold a file open for each
+        remarks = list(dict.fromkeys(remarks))
+        if remarks and not found:
+            raise SkytallyError(f"There is nothing to learn from. {remarks[0]}")
+        dataset = _arrange(list(found.values()), card, folder)
+        return replace(dataset, remarks=remarks + dataset.remarks)
+
+
+def _places(
+    survey: Survey, scene: Raster, cells: list[Cell], card: Card, remarks: list[str]
+) -> Iterator[_Place]:
+    """A cell is shown as the model would search the kind of imagery that covers most of it."""
+    parts, classes = [], set(survey.project.classes)
+    for part in scene.parts():
+        with noting_failure(survey, remarks):
+            scale = choose_scale(part, card)
+            grid = grid_for(part, scale.pixel_size, scale.resolution)
+            parts.append((part, grid, classes - set(scale.too_coarse_for)))
+    for cell in cells:
+        ground = shapely.box(*cell.bounds)
+        if len(survey.scenes) > 1:
+            scene.read_direct(cell.bounds, 8, 8)  # a scene fails only when it is read
+        shares = [(part.footprint & ground).area for part, _, _ in parts]
+        is_too_coarse = sum(shares) < 0.99 * (scene.footprint & ground).area or not any(shares)
+        if is_too_coarse or is_unread(scene, ground, remarks):
+            continue
+        part, grid, visible = parts[int(np.argmax(shares))]
+        for (_, _, seen), share in zip(parts, shares, strict=True):
+            visible = visible & seen if share > 0.01 * ground.area else visible
+        yield _Place(cell, grid, part.to_frame.inverse, visible)
 
 
 def _arrange(places: list[_Place], card: Card, folder: Path) -> FinetuneDataset:
@@ -132,17 +171,21 @@ def _hold_out(counts: np.ndarray, checked: list[bool]) -> np.ndarray:
 
 
 def _cut(place: _Place, classes: list[str], path: Path) -> Sample:
-    cell, grid, visible = place
-    outline = grid.from_scene(cell.bounds.corners)[None]
-    shown = envelopes(np.concatenate([outline, grid.from_scene(cell.corners[cell.sure])]))
+    cell, grid, to_part, visible = place
+
+    def to_grid(points: Floats) -> Floats:
+        return grid.from_scene(to_part(points))
+
+    outline = to_grid(cell.bounds.corners)[None]
+    shown = envelopes(np.concatenate([outline, to_grid(cell.corners[cell.sure])]))
     window = enclosing([shown[:, :2].min(axis=0), shown[:, 2:].max(axis=0)])
     window = window.grown(MARGIN).clipped(grid.extent)
     write_png(grid.read(window).values, path)
     wanted = np.array([name in classes for name in cell.names], dtype=bool)
     numbers = np.array([classes.index(name) for name in cell.names if name in classes], np.intp)
-    boxes = to_boxes(grid.from_scene(cell.corners[wanted]) - window[:2])
+    boxes = to_boxes(to_grid(cell.corners[wanted]) - window[:2])
     # Off checked ground, only the decisions themselves are known.
-    decisions = grid.from_scene(np.concatenate([cell.corners[cell.sure], cell.rejected]))
+    decisions = to_grid(np.concatenate([cell.corners[cell.sure], cell.rejected]))
     known = to_boxes((outline if cell.checked_for else decisions) - window[:2])
     labelled = tuple(name for name in classes if name in visible & (cell.checked_for or visible))
     picture = Picture(path, boxes, numbers, ~cell.sure[wanted], 1.0, known=known)

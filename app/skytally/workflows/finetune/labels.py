@@ -1,4 +1,4 @@
-"""What a project vouches for, sweep cell by sweep cell."""
+"""The labels that a survey's corrections give, sweep cell by sweep cell."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from skytally.geo.boxes import Flags, Floats
+from skytally.geo.boxes import Flags, Floats, envelopes
+from skytally.project.records import Check
 from skytally.geo.tiling import Rect, enclosing
 from skytally.project.objects import REJECTED, Status
-from skytally.project.project import Project
+from skytally.project.survey import Survey
+from skytally.geo.regions import union
 from skytally.project.sweep import cell_numbers, sweep_cells
 
 
 class Cell(NamedTuple):
-    """In scene pixels. The objects are those near the cell, as well as those in it."""
+    """In the survey's pixels. The objects are those near the cell, as well as those in it."""
 
     bounds: Rect
     checked_for: set[str]  # the classes whose absence it vouches for; none if it is not checked
@@ -30,42 +32,57 @@ class Cell(NamedTuple):
         return self.decided & self.own
 
 
-def vouched_cells(project: Project, margin: float = 0) -> Iterator[Cell]:
+def vouched_cells(survey: Survey, margin: float = 0) -> Iterator[Cell]:
     """The checked cells, and any other that holds a decision."""
-    objects, counted, area = project.ledger.objects, project.counted(), project.area
-    checks, cells = project.checks, sweep_cells(project.scene)
-    names, listed = np.array(project.class_table, dtype=object), set(project.classes)
-    obscured = project.coverage.obscured
-    homes = cell_numbers(project.scene, objects.x, objects.y)
-    decided = objects.states > Status.DETECTED
-    was_missed = objects.rows["score"] < project.limits()
-    is_correction = decided & ((objects.states > Status.ACCEPTED) | was_missed)
-    for number in sorted({*checks, *homes[decided].tolist()}):
-        bounds, at_home, checked_for = cells[number], homes == number, set()
-        if number in checks and (inside := _vouched(checks[number].outline, area, obscured)):
-            # A class that came later was looked for only where some of it has been drawn.
-            drawn = names[objects.classes[at_home & decided & counted]]
-            bounds, checked_for = inside, listed & {*checks[number].classes, *drawn}
-        ids = np.flatnonzero(objects.within(*bounds.grown(round(margin))) & counted)
-        yield Cell(
+    project, ids = survey.project, survey.ids
+    objects, counted = project.columns, project.counted()[ids]
+    rows, states, x, y = objects.rows[ids], objects.states[ids], objects.x[ids], objects.y[ids]
+    names = np.array(project.class_table, dtype=object)[objects.classes[ids]]
+    decided = states > Status.DETECTED
+    was_missed = rows["score"] < project.limits()[ids]
+    is_correction = decided & ((states > Status.ACCEPTED) | was_missed)
+    boxes = envelopes(rows["corners"])
+
+    def cell(bounds: Rect, at_home: Flags, checked_for: set[str]) -> Cell:
+        near = bounds.grown(round(margin))
+        shown = counted & ((boxes[:, :2] < near[2:]) & (boxes[:, 2:] > near[:2])).all(axis=1)
+        return Cell(
             bounds,
             checked_for,
-            objects.rows["corners"][ids],
-            names[objects.classes[ids]].tolist(),
-            decided[ids],
-            at_home[ids],
-            set(names[objects.classes[at_home & is_correction]]),
-            objects.rows["corners"][at_home & (objects.states == REJECTED)],
+            rows["corners"][shown],
+            names[shown].tolist(),
+            decided[shown],
+            at_home[shown],
+            set(names[at_home & is_correction]),
+            rows["corners"][at_home & (states == REJECTED)],
         )
 
+    homes, centres = cell_numbers(survey, x, y), np.column_stack([x, y])
+    is_taken, listed = np.zeros(len(ids), bool), set(project.classes)
+    for check, bounds in _checked(survey):
+        at_home = bounds.holds(centres) if check.cell is None else homes == check.cell
+        at_home &= ~is_taken
+        is_taken |= at_home
+        # A class that came later was looked for only where some of it has been drawn.
+        drawn = names[at_home & decided & counted]
+        yield cell(bounds, at_home, listed & {*check.classes, *drawn})
+    cells = sweep_cells(survey)
+    for number in np.unique(homes[decided & ~is_taken]):
+        yield cell(cells[number], (homes == number) & ~is_taken, set())
 
-def _vouched(
-    outline: str, area: shapely.Geometry | None, obscured: shapely.Geometry
-) -> Rect | None:
-    """Nobody looks outside the area of interest, or under cloud.
 
-    None unless what is left is a rectangle.
-    """
-    part = shapely.from_wkt(outline) - obscured
-    part = part & area if area else part
+def _checked(survey: Survey) -> Iterator[tuple[Check, Rect]]:
+    """Checks from before the grid of cells last moved come first, less what was checked again."""
+    present = sorted(survey.checks.items())
+    former = [check for check in survey.all_checks if check.cell is None]
+    again = union([shapely.from_wkt(check.outline) for _, check in present if former])
+    for check in (*former, *(check for _, check in present)):
+        ground = shapely.from_wkt(check.outline) - survey.coverage.obscured
+        if bounds := _rectangle(ground - again if check.cell is None else ground, survey.area):
+            yield check, bounds
+
+
+def _rectangle(ground: shapely.Geometry, area: shapely.Geometry | None) -> Rect | None:
+    """Nobody looks outside the area of interest. None unless what is left is a rectangle."""
+    part = ground if area is None else ground & area
     return enclosing(part.bounds) if part.area > 0.99 * part.envelope.area else None
