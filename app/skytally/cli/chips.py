@@ -3,13 +3,15 @@
 from argparse import Namespace
 
 from skytally._util.words import plural, tally
+from skytally.cli.output import say
 from skytally.project.project import Project
 from skytally.workflows.finetune.chips import export_chips
 
 
 def run(arguments: Namespace) -> int:
-    with Project.open(arguments.project) as project, project.open_scene() as scene:
-        counts = export_chips(project, scene, arguments.output, arguments.format)
-        chips = plural(len(project.checked_cells), "chip")
-    print(f"{chips} with {tally(counts)} -> {arguments.output}")
+    with Project.open(arguments.project) as project:
+        chips = export_chips(project, arguments.output, arguments.format)
+    for remark in chips.remarks:
+        say(remark)
+    print(f"{plural(chips.written, 'chip')} with {tally(chips.labels)} -> {arguments.output}")
     return 0
