@@ -171,7 +171,7 @@ def test_ground_that_shows_nothing_is_not_surveyed(new, tmp_path, cause):
     audit.start()
     assert audit.ground_in(after.survey).equals(WEST.union(EAST) - CLOUD)
     assert not any(CLOUD.covers(shapely.box(*cell)) for cell in audit.cells)
-    taught = [cell.bounds.left for cell in vouched_cells(after) if cell.checked_for]
+    taught = [cell.bounds.left for cell in vouched_cells(after.survey) if cell.checked_for]
     assert taught == [300] * (cause == "nodata")
     skytally.report(after, tmp_path / "a.html")
     assert "<td>east<td>0<td>0<td>22%" in (tmp_path / "a.html").read_text("utf-8")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import shapely
 import torch
+import yaml
 
 from skytally import Project, nets
 from skytally._util.folders import SAMPLE
@@ -40,6 +41,7 @@ def harbour(tmp_path):
 def test_chips_hold_the_checked_ground_and_read_back(cli, refused, harbour, tmp_path, layout):
     with Project.open(harbour) as project:
         project.set_class(2, "fishing boat")
+        project.mark_checked([0])
     command = "chips", harbour, "-o", tmp_path / "chips", "--format", layout
     assert cli(*command)[0] == 0
     first, second = read_labels(tmp_path / "chips")
@@ -48,6 +50,21 @@ def test_chips_hold_the_checked_ground_and_read_back(cli, refused, harbour, tmp_
     assert second.names[0] == ("fishing-boat" if layout == "dota" else "fishing boat")
     assert first.difficult.tolist() == [False, layout == "dota"]
     assert "already exists" in refused(*command)
+
+
+def test_chips_never_call_a_cell_empty_of_a_class_that_came_later(cli, harbour, tmp_path):
+    def chips(name):
+        _, _, remarks = cli("chips", harbour, "-o", tmp_path / name, "--format", "yolo-obb")
+        names = yaml.safe_load((tmp_path / name / "data.yaml").read_text())["names"]
+        return len(read_labels(tmp_path / name)), list(names.values()), remarks
+
+    with Project.open(harbour) as project:
+        project.add_class("pond")
+    assert chips("unused") == (2, ["plane", "ship"], "")
+    with Project.open(harbour) as project:
+        project.add(corners_of((500, 250, 20, 20, 0)), "pond")
+    count, names, remarks = chips("drawn")
+    assert (count, names[-1], "1 cell not checked for pond" in remarks) == (1, "pond", True)
 
 
 def test_off_checked_ground_only_decisions_are_known(harbour, tmp_path, monkeypatch):
@@ -71,7 +88,7 @@ def test_a_later_run_class_or_area_does_not_rewrite_what_was_checked(harbour):
         record(project, [(50, 250, 40, 14, 0)])
         project.add(corners_of((500, 250, 20, 20, 0)), "pond")
         project.survey.set_area(shapely.box(0, 0, 600, 280))
-        first, second = vouched_cells(project)
+        first, second = vouched_cells(project.survey)
     assert sorted(first.sure.tolist()) == [False, False, True]  # the new box, and a neighbour's
     assert ("pond" in first.checked_for, "pond" in second.checked_for) == (False, True)
     assert (first.bounds, second.corrected) == ((0, 0, 300, 280), {"pond"})

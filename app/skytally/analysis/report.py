@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,7 +110,9 @@ class Report:
             try:
                 change = self._change(comparison, imagery)
             except SkytallyError:
-                left_out = "The earlier date's project or scene could not be read, so it is not shown."
+                left_out = (
+                    "The earlier date's project or scene could not be read, so it is not shown."
+                )
         page = template.render(
             self.facts,
             today=datetime.date.today().isoformat(),
@@ -139,7 +140,7 @@ class Report:
         survey, features, coverage = snapshot
         grid, size = features.georeference, features.georeference.pixel_size
         shapes = zone_shapes(self.zones, grid, survey.number)
-        near = np.flatnonzero(shapely.intersects(shapes, shapely.box(*grid.extent)))
+        near = np.flatnonzero(shapely.intersects(shapes, shapely.box(*grid.extent))).tolist()
         zones = [(self.zones[index].name, shapes[index].wkt) for index in near]
         unsurveyed = union([coverage.unsurveyed(), coverage.obscured])
         picture = imagery.overview(survey, features, zones, unsurveyed)

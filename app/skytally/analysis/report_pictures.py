@@ -72,7 +72,7 @@ class Imagery(ExitStack):
                 self._scenes[survey] = None
                 self._scenes[survey] = self.enter_context(survey.open_scene())
             scene = self._scenes[survey]
-            return scene and cut(scene)
+            return cut(scene) if scene else None
         except SkytallyError:
             if self._strict:
                 raise

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from skytally.analysis.counts import TrendPoint
 from skytally.errors import SkytallyError
@@ -17,6 +17,7 @@ from skytally.errors import SkytallyError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 MOST_ZONES = 24
 _ACROSS, _MOST_TICKS = 3, 5
@@ -46,7 +47,7 @@ def trend_chart(points: Sequence[TrendPoint], colours: Mapping[str, str]) -> Ite
     shown, dates = list(zones)[:MOST_ZONES], sorted({point.date for point in dated}, key=_day)
     rows, columns = -(-len(shown) // _ACROSS), min(len(shown), _ACROSS)
     with new_figure(max(6.5, 3.5 * columns), 2.6 * rows + 0.5) as figure:
-        lines = {}
+        lines: dict[str, Line2D] = {}
         for number, zone in enumerate(shown, 1):
             axes = figure.add_subplot(rows, columns, number)
             axes.set_title(printable(zone), loc="left")
@@ -54,12 +55,13 @@ def trend_chart(points: Sequence[TrendPoint], colours: Mapping[str, str]) -> Ite
             classes = dict.fromkeys(point.class_name for point in zones[zone])
             lines |= dict(zip(classes, axes.lines, strict=True))
         names = list(map(printable, lines))
-        figure.legend(lines.values(), names, loc="outside lower center", ncols=5, frameon=False)
+        place: Any = "outside lower center"  # which matplotlib's type hints lack
+        figure.legend(lines.values(), names, loc=place, ncols=5, frameon=False)
         if len(zones) > len(shown):
             figure.suptitle(f"The first {len(shown)} of {len(zones):,} zones")
         yield figure
-        
-        
+
+
 def _draw_zone(
     axes: "Axes", points: Sequence[TrendPoint], dates: Sequence[str], colours: Mapping[str, str]
 ) -> None:
@@ -78,13 +80,15 @@ def _draw_zone(
     for date, percent in seen.items():
         axes.axvspan(_day(date) - room, _day(date) + room, color="#e3e7eb", zorder=0)
         text = f"{max(1, int(percent))}% seen" if percent else "not seen"
-        place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
-        axes.text(_day(date), 0.03, text, rotation=90, size=8, color="#5a6672", **place)
+        foot = axes.get_xaxis_transform()
+        axes.text(_day(date), 0.03, text, rotation=90, size=8, ha="center", transform=foot)
     ticks = [dates[0]]
     for date in dates:
         if _day(date) - _day(ticks[-1]) >= max(1, (last - first) / _MOST_TICKS):
             ticks.append(date)
-    axes.set_xticks(list(map(_day, ticks)), ticks, rotation=30 if len(max(dates, key=len)) > 4 else 0)
+    axes.set_xticks(
+        list(map(_day, ticks)), ticks, rotation=30 if len(max(dates, key=len)) > 4 else 0
+    )
     most = max((count for series in whole.values() for _, count in series), default=0)
     axes.set(xlim=(first - 2 * room, last + 2 * room), ylim=(0, 1.1 * max(most, 1)))
     axes.locator_params("y", integer=True, nbins=5)

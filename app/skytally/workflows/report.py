@@ -1,18 +1,15 @@
 """The report for a client."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from skytally._util.files import check_not_input, check_replaceable
-from collections.abc import Iterator
 from skytally.analysis.job_change import JobComparison
+from skytally.analysis.report import Report
 from skytally.project.project import Project
 from skytally.project.scene_link import find_file
 from skytally.raster.sources import local_sources
-from skytally.analysis.change import Comparison
-from skytally.analysis.report import Report
-from skytally.project.records import Zone
-from skytally.project.zones import zone_shapes
 from skytally.workflows.inputs import ProjectOrPath, opened_project, zones_of
 
 

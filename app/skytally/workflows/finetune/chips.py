@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import compress
-from typing import NamedTuple
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,13 +13,13 @@ import shapely
 import yaml
 
 from skytally._util.files import make_folder, written_aside
+from skytally._util.words import listing, plural
 from skytally.errors import AlreadyExists, SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.project.project import Project
 from skytally.project.survey import Survey
-from skytally._util.words import listing, plural
-from skytally.workflows.finetune.imagery import is_unread, noting_failure
 from skytally.raster.stretch import Bytes
+from skytally.workflows.finetune.imagery import is_unread, noting_failure
 from skytally.workflows.finetune.labels import Cell, vouched_cells
 
 LAYOUTS = {"dota": "labelTxt", "yolo-obb": "labels"}

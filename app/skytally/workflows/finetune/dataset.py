@@ -17,13 +17,13 @@ from skytally.detection.scale import choose_scale
 from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, envelopes, to_boxes
 from skytally.geo.frames import PixelMap
-from skytally.project.survey import Survey
-from skytally.raster.base import Raster
-from skytally.workflows.finetune.imagery import is_unread, noting_failure
 from skytally.geo.tiling import enclosing
 from skytally.project.project import Project
+from skytally.project.survey import Survey
+from skytally.raster.base import Raster
 from skytally.training.pool import Picture
 from skytally.workflows.finetune.chips import write_png
+from skytally.workflows.finetune.imagery import is_unread, noting_failure
 from skytally.workflows.finetune.labels import Cell, vouched_cells
 
 FEWEST_OBJECTS, FEWEST_TESTED = 20, 4
@@ -71,8 +71,7 @@ def prepare(projects: Sequence[Project], card: Card, folder: Path) -> FinetuneDa
             with noting_failure(survey, remarks):
                 scene = scenes.enter_context(survey.open_scene())
                 for place in _places(survey, scene, cells, card, remarks):
-                    corner = survey.georeference.to_map(place.cell.bounds.corners[0])
-                    key = survey.fingerprint, *corner.round(7), place.cell.bounds.width
+                    key = _identity(survey, place.cell)
                     if key not in found or (
                         place.cell.checked_for and not found[key].cell.checked_for
                     ):
@@ -83,6 +82,13 @@ def prepare(projects: Sequence[Project], card: Card, folder: Path) -> FinetuneDa
             raise SkytallyError(f"There is nothing to learn from. {remarks[0]}")
         dataset = _arrange(list(found.values()), card, folder)
         return replace(dataset, remarks=remarks + dataset.remarks)
+
+
+def _identity(survey: Survey, cell: Cell) -> tuple[object, ...]:
+    """The same for one picture of one place, whichever project holds it."""
+    corners = cell.bounds.corners
+    (number,) = survey.layout.scene_at(corners.mean(axis=0, keepdims=True))
+    return survey.scenes[number].fingerprint, *survey.georeference.to_map(corners).round(7).flat
 
 
 def _places(

@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 
 from skytally.geo.boxes import Flags, Floats, envelopes
-from skytally.project.records import Check
+from skytally.geo.regions import union
 from skytally.geo.tiling import Rect, enclosing
 from skytally.project.objects import REJECTED, Status
+from skytally.project.records import Check
 from skytally.project.survey import Survey
-from skytally.geo.regions import union
 from skytally.project.sweep import cell_numbers, sweep_cells
 
 
@@ -57,7 +57,7 @@ def vouched_cells(survey: Survey, margin: float = 0) -> Iterator[Cell]:
             rows["corners"][at_home & (states == REJECTED)],
         )
 
-    homes, centres = cell_numbers(survey, x, y), np.column_stack([x, y])
+    homes, centres = cell_numbers(survey, x, y), np.column_stack([x, y]).astype(float)
     is_taken, listed = np.zeros(len(ids), bool), set(project.classes)
     for check, bounds in _checked(survey):
         at_home = bounds.holds(centres) if check.cell is None else homes == check.cell
