@@ -3,8 +3,8 @@
 import time
 
 import numpy as np
-from PySide6.QtCore import QPoint, QPointF, Qt, QTimer
-from PySide6.QtGui import QKeySequence, QWheelEvent
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox
 
@@ -54,6 +54,7 @@ class Driver:
     work = property(lambda self: self.window.workspace)
     canvas = property(lambda self: self.work.canvas)
     project = property(lambda self: self.work.session.project)
+    survey = property(lambda self: self.work.session.survey)
     selection = property(lambda self: self.work.session.selection.tolist())
 
     def quit(self):
@@ -125,6 +126,15 @@ class Driver:
         self.window.open_path(path)
         self.settle()
         return self
+
+    def drop(self, *paths, answers=()):
+        self.will_answer(*answers)
+        data, copy = QMimeData(), Qt.DropAction.CopyAction
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        QApplication.sendEvent(self.window, QDragEnterEvent(QPoint(9, 9), copy, data, LEFT, PLAIN))
+        QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), copy, data, LEFT, PLAIN))
+        self.settle()
+        self.activate()
 
     def keys(self, keys):
         for key in keys.split():

@@ -156,6 +156,6 @@ def test_nobody_vouches_for_a_cell_from_afar(app, harbour):
 def test_closing_waits_for_files_that_are_being_written(app, harbour, tmp_path):
     work = app.open(harbour).work
     work.session.file_worker.submit(lambda: time.sleep(0.3), print)
-    work.exports.write(Export(tmp_path / "a.csv", find_format("csv")), app.project.feature_table())
+    work.exports.write(Export(tmp_path / "a.csv", find_format("csv")), app.project.feature_tables())
     app.ask("Ctrl+W")
     assert (app.work, (tmp_path / "a.csv").exists()) == (None, True)

@@ -53,7 +53,7 @@ def test_a_run_is_undone_with_one_key(bright, app, harbour, monkeypatch, large_s
 
 def test_an_audit_shows_only_the_audited_part_of_a_cell(app, harbour):
     area = shapely.box(230, 185, 265, 215)
-    app.open(harbour).project.set_area(area)
+    app.open(harbour).survey.set_area(area)
     app.keys("J")
     shown = app.canvas._cells[app.work.audit].boundingRect().getCoords()
     assert area.covers(shapely.box(*shown))

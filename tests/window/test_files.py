@@ -41,7 +41,7 @@ def test_a_ballpark_shift_is_asked_about(app, tmp_path, request):
 
 def test_a_missing_grid_is_offered_only_where_it_is_needed(app, tmp_path):
     open_with_a_box(app, tmp_path, "EPSG:27700", 150_000, 30_000)
-    if not app.project.georeference.missing_grids():
+    if not app.survey.georeference.missing_grids():
         pytest.skip("the grid for Great Britain is installed")
     shown = []
 

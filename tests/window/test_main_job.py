@@ -3,15 +3,13 @@ import time
 import geopandas
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 from rasterio.transform import from_origin
 
 import onnx_graphs
 import skytally
-from driver import BOATS, LEFT, PATIENCE_S, PLAIN, press, type_in
+from driver import BOATS, LEFT, PATIENCE_S, press, type_in
 from skytally._util.folders import SAMPLE
 from skytally.detection.pipeline import Pipeline
 from skytally.gui.canvas.decorations import north_angle, scale_bar
@@ -146,7 +144,7 @@ def test_the_picture_lies_under_the_boxes_with_north_up(app, tmp_path, grid):
     app.canvas.look_at(np.array([3010.0, 690]), 3)
     app.settle()
     rows, columns = np.nonzero(app.map_pixels()[80:-60, 80:-80, 0] > 135)
-    view, georeference = app.canvas.view, app.project.georeference
+    view, georeference = app.canvas.view, app.survey.georeference
     assert view.to_scene(np.array([columns.mean(), rows.mean()]) + 80.5) == pytest.approx(
         [3000, 700], abs=0.3
     )
@@ -156,15 +154,8 @@ def test_the_picture_lies_under_the_boxes_with_north_up(app, tmp_path, grid):
 
 
 def test_a_drop_opens_and_the_recent_list_remembers(new_window, harbour):
-    app, data = new_window(), QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(harbour))])
-    QApplication.sendEvent(
-        app.window, QDragEnterEvent(QPoint(9, 9), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
-    )
-    QApplication.sendEvent(
-        app.window, QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
-    )
-    app.settle()
+    app = new_window()
+    app.drop(harbour)
     app.quit()
     app = new_window()
     app.click(app.in_window(app.window.welcome.recent_list, QPoint(30, 10)))

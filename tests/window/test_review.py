@@ -66,9 +66,9 @@ def test_the_gallery_goes_doubtful_first_with_one_key_each(app, harbour):
 def test_a_chip_lies_along_its_box(harbour):
     from skytally.raster.chips import cut_chip
 
-    with Project.open(harbour) as project, project.open_scene() as scene:
+    with Project.open(harbour) as project, project.survey.open_scene() as scene:
         pixels, (length, width) = cut_chip(
-            scene, scene.stretch, project.ledger.objects.rows["corners"][1], 100
+            scene, scene.stretch, project.columns.rows["corners"][1], 100
         )
     bright = pixels[..., 0] > 135
     assert abs(bright[50].sum() - length) < 2
@@ -122,7 +122,7 @@ def test_a_second_window_is_refused(new_window, harbour):
 def test_a_moved_scene_is_asked_for_and_a_changed_one_noticed(app, harbour, tmp_path):
     moved = (tmp_path / "harbour.tif").rename(tmp_path / "moved.tif")
     app.will_answer(press("Find it…"), type_in(moved))
-    assert app.open(harbour).work.session.scene.path == moved
+    assert app.open(harbour).project.scene.path == str(moved)
     app.window.close_project()
     save(moved, paint(600, 400))
     before = harbour.read_bytes()
@@ -141,4 +141,4 @@ def test_import_asks_which_field_is_the_class(app, harbour, tmp_path):
     app.open(harbour).ask("Ctrl+I", type_in(tmp_path / "a.gpkg"), press("OK"))
     assert app.project.counts()["ferry"] == 1
     app.ask("Shift+I", type_in(tmp_path / "a.gpkg"))
-    assert round(app.project.area.area) == 400
+    assert round(app.survey.area.area) == 400

@@ -57,7 +57,7 @@ def test_dragging_an_unselected_box_pans_and_escape_drops_a_drag(app):
     app.drag((300, 200), (320, 210), release=False)
     app.keys("Esc")
     QTest.mouseRelease(app.window.windowHandle(), Qt.MouseButton.LeftButton)
-    assert not app.project.ledger.undo_stack
+    assert not app.project.history.steps
 
 
 def test_handles_resize_and_turn(app):
@@ -100,8 +100,8 @@ def test_an_area_is_drawn_with_a_hole(app):
     app.click((320, 180))
     app.click((300, 220))
     app.keys("Return")
-    assert app.project.area.area == pytest.approx(140 * 80 - 800, rel=0.03)
-    assert len(app.project.area.interiors) == 1
+    assert app.survey.area.area == pytest.approx(140 * 80 - 800, rel=0.03)
+    assert len(app.survey.area.interiors) == 1
 
 
 def test_verdicts_classes_notes_and_copies_apply_to_many(app):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from skytally.analysis.change import stop_comparing
 from skytally.gui.docks import PanelId
 from skytally.gui.reviewer import Decision
 from skytally.gui.workspace import Workspace
@@ -161,6 +160,35 @@ MENUS: dict[str, list[Command | None]] = {
         ),
         None,
     ],
+    "&Scenes": [
+        Command("scenes.add", "Add scenes…", "Shift+A", lambda w: w.scene_commands.add_files()),
+        Command(
+            "scenes.add_folder", "Add a folder…", "Shift+F", lambda w: w.scene_commands.add_folder()
+        ),
+        Command(
+            "scenes.date",
+            "Set the date…",
+            "Shift+T",
+            lambda w: w.scene_commands.set_date(w.scenes.selected()),
+        ),
+        Command(
+            "scenes.remove",
+            "Remove scenes…",
+            "Shift+Del",
+            lambda w: w.scene_commands.remove(w.scenes.selected()),
+        ),
+        Command(
+            "scenes.repair",
+            "Repair missing scenes…",
+            "Shift+M",
+            lambda w: w.scene_commands.repair(),
+        ),
+        None,
+        Command("date.earlier", "Earlier date", "[", lambda w: w.timeline.step(-1)),
+        Command("date.later", "Later date", "]", lambda w: w.timeline.step(1)),
+        Command("site.previous", "Previous site", "Shift+S", lambda w: w.scenes.step(-1)),
+        Command("site.next", "Next site", "S", lambda w: w.scenes.step(1)),
+    ],
     "&Tools": [
         _tool("select", "Select", "V"),
         _tool("lasso", "Lasso", "L"),
@@ -195,7 +223,12 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.session.edit(lambda p: p.set_area(None)),
         ),
         None,
-        Command("scenes.settings", "Scene settings…", "Ctrl+,", Workspace.edit_scene_settings),
+        Command(
+            "scenes.settings",
+            "Scene settings…",
+            "Ctrl+,",
+            lambda w: w.scene_commands.edit_settings(w.scenes.selected()),
+        ),
         Command("import.model", "Add model…", "Ctrl+Shift+M", lambda w: w.imports.model()),
     ],
     "&Review": [
@@ -234,7 +267,7 @@ MENUS: dict[str, list[Command | None]] = {
             "export.counts",
             "Export the counts…",
             "Ctrl+Shift+C",
-            lambda w: w.exports.counts(w.zones.counter()),
+            lambda w: w.exports.counts(),
         ),
         None,
         _audit("next", "Audit: next cell", "J", lambda w: w.audit.advance()),
@@ -244,17 +277,22 @@ MENUS: dict[str, list[Command | None]] = {
             "compare.start",
             "Compare with an earlier date…",
             "Ctrl+B",
-            lambda w: w.imports.earlier_project(w.changes.compare_with),
+            Workspace.compare,
             PanelId.CHANGES,
         ),
         Command(
-            "compare.stop", "Stop comparing", "Shift+B", lambda w: w.session.edit(stop_comparing)
+            "compare.project",
+            "Compare with another project…",
+            "Ctrl+Shift+P",
+            lambda w: w.imports.earlier_project(w.changes.compare_with),
+            PanelId.CHANGES,
         ),
+        Command("compare.stop", "Stop comparing", "Shift+B", lambda w: w.changes.stop()),
         Command(
             "compare.export",
             "Export the changes…",
             "Ctrl+Shift+B",
-            lambda w: w.exports.changes(w.changes.comparer()),
+            lambda w: w.exports.changes(w.changes.exporter()),
         ),
     ],
 }

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDockWidget, QHBoxLayout, QMainWindow, QTabWidget,
 
 
 class PanelId(StrEnum):
-    """The value is the dock's title. The order gives the keys Ctrl+1, Ctrl+2 and so on."""
+    """The value is the dock's title."""
 
     DETECT = "Detect"
     SWEEP = "Sweep"
@@ -18,17 +18,26 @@ class PanelId(StrEnum):
     ZONES = "Zones"
     CHANGES = "Changes"
     SECOND_OPINION = "Second opinion"
+    SCENES = "Scenes"
+    TREND = "Trend"
 
 
 _SIDE, _BELOW = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
 _AT_THE_SIDE = {PanelId.DETECT, PanelId.SWEEP, PanelId.AUDIT, PanelId.DISPLAY}
 AREAS = {panel: _SIDE if panel in _AT_THE_SIDE else _BELOW for panel in PanelId}
+AREAS[PanelId.SCENES] = Qt.DockWidgetArea.LeftDockWidgetArea
+KEYS = {panel: f"Ctrl+{key}" for panel, key in zip(PanelId, "1234567890G", strict=True)}
+_STATE_VERSION = 2  # a saved layout that lacks some of the docks is not used
 
 
 def _blank(parent: QWidget) -> QWidget:
     widget = QWidget(parent)
     QHBoxLayout(widget).setContentsMargins(0, 0, 0, 0)  # or its size hint is negative
     return widget
+
+
+def _is_in_front(dock: QDockWidget) -> bool:
+    return not dock.isHidden() and (dock.isFloating() or dock.geometry().right() >= 0)
 
 
 class Docks(dict[PanelId, QDockWidget]):
@@ -75,11 +84,23 @@ class Docks(dict[PanelId, QDockWidget]):
     def show(self, saved_state: QByteArray) -> None:
         for dock in self.values():
             dock.show()
-        if not self._window.restoreState(saved_state):
+        if not self._window.restoreState(saved_state, _STATE_VERSION):
             self[PanelId.OBJECTS].raise_()
             self._window.resizeDocks([self[PanelId.DETECT]], [330], Qt.Orientation.Horizontal)
             self._window.resizeDocks([self[PanelId.OBJECTS]], [225], Qt.Orientation.Vertical)
+            self._window.resizeDocks([self[PanelId.SCENES]], [260], Qt.Orientation.Horizontal)
         self[PanelId.DETECT].raise_()
+
+    def saved_state(self) -> QByteArray:
+        return self._window.saveState(_STATE_VERSION)
+
+    def offer(self, title: PanelId, is_of_use: bool) -> None:
+        """Gives a panel its place, or takes it away, and leaves the others as they are."""
+        covering = [d for d in self._window.tabifiedDockWidgets(self[title]) if _is_in_front(d)]
+        if is_of_use == self[title].isHidden():
+            self[title].setVisible(is_of_use)
+            for dock in covering:
+                dock.raise_()
 
     def bring_up(self, title: PanelId) -> None:
         self[title].show()
@@ -98,9 +119,7 @@ class Docks(dict[PanelId, QDockWidget]):
         """Qt only moves a dock behind a tab off the screen, but its panel must know to rest."""
         focus = self._window.focusWidget()
         for title, panel in self._panels.items():
-            in_front = not self[title].isHidden() and (
-                self[title].isFloating() or self[title].geometry().right() >= 0
-            )
+            in_front = _is_in_front(self[title])
             if not in_front and self._map and focus and panel.isAncestorOf(focus):
                 self._map.setFocus()
             panel.setVisible(in_front)

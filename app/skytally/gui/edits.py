@@ -6,12 +6,14 @@ import numpy as np
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QWidget
 
+from skytally.geo.boxes import Indices
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.dialogs.questions import ask_for_class, ask_for_text
 from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.panels.id_model import ClassChoice
 from skytally.gui.runner import Runner
 from skytally.gui.tools.draw import DrawTool
+from skytally.project.objects import Status
 from skytally.project.project import Project
 
 NUDGE_PIXELS, PAN_PIXELS = 2, 80  # on the screen
@@ -32,32 +34,29 @@ class Edits(QObject):
 
     def offer_commonest_class(self) -> None:
         """What the model missed is most likely more of what it found."""
-        counts = self._session.project.counts(self._session.counted)
+        counts = self._session.counts()
         if counts and not self._is_drawing:
             self.drawing_class.setCurrentText(max(counts, key=lambda name: counts[name]))
 
     def step_history(self, backwards: bool) -> None:
-        ledger = self._session.project.ledger
-        stack = ledger.undo_stack if backwards else ledger.redo_stack
-        if not stack:
+        history = self._session.project.history
+        if (step := history.undo_step if backwards else history.redo_step) is None:
             return
         self._canvas.abandon_gesture()
-        change = stack[-1]
-        is_run = any(section == "run" for section, _ in change.records)
-        is_large = sum(len(part.ids) for part in (change, *change.later)) > LARGE_STEP
-        verb, step = ("Undo", Project.undo) if backwards else ("Redo", Project.redo)
-        if is_run or is_large:
+        is_large = step.size > LARGE_STEP
+        verb, act = ("Undo", Project.undo) if backwards else ("Redo", Project.redo)
+        if step.is_run or is_large:
             self._runner.require_idle(verb)
         if self._session.edit(
             lambda project: (
-                wait_for(self._window, f"{verb}: {change.title}…", partial(step, project))
+                wait_for(self._window, f"{verb}: {step.title}…", partial(act, project))
                 if is_large
-                else step(project)
+                else act(project)
             )
         ):
-            self._session.show_status(f"{'Undid' if backwards else 'Redid'}: {change.title}")
-            if len(change.ids) and not is_run:
-                self._session.select(change.ids[self._session.shown[change.ids]])
+            self._session.show_status(f"{'Undid' if backwards else 'Redid'}: {step.title}")
+            if len(step.ids) and not step.is_run:
+                self._show_objects(step.ids)
 
     def nudge(self, right: int, down: int) -> None:
         """Move the selection or, if there is none, the view."""
@@ -108,6 +107,14 @@ class Edits(QObject):
                 return
             text = answer
         self._session.edit_selection(lambda project, ids: project.set_note(ids, text))
+
+    def _show_objects(self, ids: Indices) -> None:
+        """Nothing is undone unseen, on another date or at another site."""
+        session = self._session
+        live = ids[session.objects.states[ids] != Status.GONE]
+        if len(live) and session.survey.number not in session.objects.surveys[live]:
+            self._canvas.reveal(live)
+        session.select(ids[session.shown[ids]])
 
     @property
     def _is_drawing(self) -> bool:

@@ -1,7 +1,7 @@
 """The commands that write a file: the project itself, and what is delivered."""
 
 import multiprocessing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -11,31 +11,34 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from skytally._util.files import check_not_input, written_aside
 from skytally._util.words import tally
-from skytally.analysis.change import Comparison
+from skytally.analysis.counts import count_job
+from skytally.analysis.job_change import JobComparison
 from skytally.analysis.report import Report
-from skytally.analysis.zones import COLUMNS, ZoneCounts
+from skytally.analysis.zones import COLUMNS
 from skytally.errors import SkytallyError
 from skytally.geo.crs import allow_ballpark, is_ballpark_allowed
 from skytally.gui.dialogs.export import ExportDialog
 from skytally.gui.dialogs.questions import (
     last_folder,
 )
+from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.runner import Runner
 from skytally.gui.session import Session
 from skytally.gui.widgets import confirm, message_box
 from skytally.project.drafts import discard_draft, is_draft
+from skytally.project.scene_link import find_file
 from skytally.project.store import SUFFIX
 from skytally.raster.sources import local_sources
 from skytally.vector.feature_table import FeatureTable
 from skytally.vector.formats import Export
 from skytally.vector.spreadsheet import write_table
-from skytally.workflows.finetune.chips import export_chips
+from skytally.workflows.finetune.chips import Chips, export_chips
 
 OWN_PROCESS_FROM = 15_000  # objects
 
 
-def _write(export: Export, features: FeatureTable) -> list[str]:
-    if len(features) < OWN_PROCESS_FROM:
+def _write(export: Export, features: Sequence[FeatureTable]) -> list[str]:
+    if sum(map(len, features)) < OWN_PROCESS_FROM:
         return export.write(features)
     # GDAL's writers hold Python's lock while they work, which would freeze the window.
     context = multiprocessing.get_context("spawn")
@@ -74,15 +77,14 @@ class Exports(QObject):
     def objects(self) -> None:
         self._runner.require_idle("Export")
         if dialog := self._ask_export(None):
-            self.write(
-                dialog.export,
-                self._session.project.feature_table(rejected=dialog.rejected_box.isChecked()),
-            )
+            rejected = dialog.rejected_box.isChecked()
+            gather = partial(self._session.project.feature_tables, dialog.date, rejected)
+            self.write(dialog.export, wait_for(self._window, "Gathering the objects…", gather))
 
-    def changes(self, compare: Callable[[], Comparison]) -> None:
-        def ask(comparison: Comparison) -> None:
+    def changes(self, compare: Callable[[], JobComparison]) -> None:
+        def ask(comparison: JobComparison) -> None:
             if dialog := self._ask_export(comparison.totals()):
-                self.write(dialog.export, comparison.feature_table())
+                self.write(dialog.export, comparison.feature_tables())
 
         self._worker.submit(compare, ask)
 
@@ -96,19 +98,21 @@ class Exports(QObject):
             self._settings.setValue("folder", str(dialog.export.path.parent))
         return dialog if accepted else None
 
-    def write(self, export: Export, features: FeatureTable) -> None:
-        self._session.show_status(f"Exporting {len(features):,} objects…")
+    def write(self, export: Export, features: Sequence[FeatureTable]) -> None:
+        count = sum(map(len, features))
+        self._session.show_status(f"Exporting {count:,} objects…")
         self._worker.submit(
-            partial(_write, export, features), partial(self._exported, export.path, len(features))
+            partial(_write, export, features), partial(self._exported, export.path, count)
         )
 
-    def counts(self, count: Callable[[], ZoneCounts]) -> None:
+    def counts(self) -> None:
         self._runner.require_idle("Export")
         if path := self._ask_where("Save the counts", "CSV", ".csv", "-counts"):
+            counts = wait_for(self._window, "Counting…", partial(count_job, self._session.project))
 
             def write() -> None:
                 with written_aside(path) as draft:
-                    write_table(draft, COLUMNS, count().rows())
+                    write_table(draft, COLUMNS, counts.rows())
 
             self._worker.submit(
                 write, lambda _: self._session.show_status(f"Saved the counts as {path}.")
@@ -118,7 +122,9 @@ class Exports(QObject):
         self._runner.require_idle("The report")
         if path := self._ask_where("Save the report", "HTML report", ".html"):
             project = self._session.project
-            report = Report.of(project, self._session.scene, list(project.zones.values()))
+            report = wait_for(
+                self._window, "Gathering the report…", partial(Report.of, project)
+            )
             self._session.show_status("Writing the report…")
             self._worker.submit(
                 partial(report.write, path),
@@ -127,8 +133,7 @@ class Exports(QObject):
 
     def _exported(self, path: Path, count: int, remarks: list[str]) -> None:
         self._session.show_status(f"Exported {count:,} objects to {path}.")
-        if remarks:
-            message_box(self._window, QMessageBox.Icon.Warning, "\n".join(remarks)).open()
+        self._show_remarks(remarks)
 
     def picture(self, map_view: QWidget) -> None:
         if path := self._ask_where("Save the view", "PNG picture", ".png"):
@@ -146,21 +151,32 @@ class Exports(QObject):
     def chips(self) -> None:
         self._runner.require_idle("Export")
         kinds = {"DOTA chips (*)": "dota", "YOLO-OBB chips (*)": "yolo-obb"}
-        project, scene = self._session.project, self._session.scene
-        offered = last_folder(self._settings) / f"{scene.path.stem}-chips"
+        project = self._session.project
+        offered = last_folder(self._settings) / f"{self._session.name}-chips"
         name, kind = QFileDialog.getSaveFileName(
             self._window, "Name a new folder for the chips", str(offered), ";;".join(kinds)
         )
         if name:
             self._worker.submit(
-                partial(export_chips, project, scene, Path(name), kinds[kind]),
-                lambda counts: self._session.show_status(
-                    f"Saved chips of {tally(counts)} in {name}."
-                ),
+                partial(export_chips, project, Path(name), kinds[kind]),
+                partial(self._chips_saved, name),
             )
 
+    def _chips_saved(self, folder: str, chips: Chips) -> None:
+        self._session.show_status(f"Saved chips of {tally(chips.labels)} in {folder}.")
+        self._show_remarks(chips.remarks)
+
+    def _show_remarks(self, remarks: list[str]) -> None:
+        if remarks:
+            message_box(self._window, QMessageBox.Icon.Warning, "\n".join(remarks)).open()
+
+    def _inputs(self) -> list[Path]:
+        project = self._session.project
+        files = filter(None, (find_file(scene, project.path) for scene in project.scenes.values()))
+        return [source for file in files for source in local_sources(file)]
+
     def _ask_where(self, title: str, kind: str, suffix: str, tail: str = "") -> Path | None:
-        offered = last_folder(self._settings) / f"{self._session.scene.path.stem}{tail}{suffix}"
+        offered = last_folder(self._settings) / f"{self._session.name}{tail}{suffix}"
         options = (
             QFileDialog.Option.DontConfirmOverwrite
         )  # it would not know of the added extension
@@ -171,7 +187,8 @@ class Exports(QObject):
             return None
         path = Path(name if name.lower().endswith(suffix) else name + suffix)
         try:
-            check_not_input(path, local_sources(self._session.scene.path))
+            if path.exists():  # only then is it worth opening every scene
+                check_not_input(path, wait_for(self._window, "Checking…", self._inputs))
         except SkytallyError as error:
             self._session.failed.emit(error)
             return None

@@ -9,7 +9,7 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
-from skytally.analysis.zones import read_zones
+from skytally.analysis.zone_files import read_area, read_zones
 from skytally.catalog.models import Model, add_model, find_model
 from skytally.errors import SkytallyError
 from skytally.geo.crs import BallparkShift
@@ -20,13 +20,13 @@ from skytally.gui.dialogs.questions import (
     ask_for_file,
     ask_for_text,
 )
+from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.session import Session
 from skytally.project.import_absent import AbsentBoxes
-from skytally.project.import_merge import plan_import
-from skytally.project.importing import Boxes, ClassFieldUnclear, read_boxes
+from skytally.project.importing import ClassFieldUnclear
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
-from skytally.vector import vector_files, vectors
+from skytally.vector import vector_files
 
 T = TypeVar("T")
 ONE_CLASS = "(one class for all boxes)"
@@ -47,45 +47,42 @@ class Imports(QObject):
             self.read_boxes(path)
 
     def read_boxes(self, path: Path, **answers: str) -> None:
-        def unclear(error: Exception) -> None:
-            if isinstance(error, ClassFieldUnclear):
-                field = ask_for_text(
-                    self._window,
-                    "Import boxes",
-                    "Which field holds the class?",
-                    choices=[*error.choices, ONE_CLASS],
-                    free=False,
-                )
-                if field == ONE_CLASS:
-                    if name := ask_for_class(
-                        self._window, "Import boxes", self._session.project.classes
-                    ):
-                        self.read_boxes(path, **answers, class_name=name)
-                elif field:
-                    self.read_boxes(path, **answers, class_field=field)
-            elif isinstance(error, BallparkShift):
-                if ask_for_ballpark(self._window, error):
-                    self.read_boxes(path, **answers)
-            elif layer := self._which_layer(error):
-                self.read_boxes(path, layer=layer)
-
-        self._worker.submit(
-            partial(read_boxes, path, self._session.project.georeference, **answers),
-            self._take_boxes,
-            unclear,
-        )
-
-    def _take_boxes(self, boxes: Boxes, absent: str | None = None) -> None:
+        """Behind a dialog, since an edit meanwhile would spoil the plan."""
+        project = self._session.project
         try:
-            plan = plan_import(self._session.project, boxes, absent)
-        except AbsentBoxes as error:
-            if answer := ask_about_absent(self._window, error):
-                self._take_boxes(boxes, answer)
+            plan = wait_for(
+                self._window, f"Reading {path.name}…", partial(project.plan_import, path, **answers)
+            )
         except SkytallyError as error:
-            self._session.failed.emit(error)
+            if (more := self._ask_about_boxes(error)) is not None:
+                self.read_boxes(path, **answers, **more)
+            return
+        if self._session.edit(lambda _: project.import_boxes(plan)) is not None:
+            self._session.show_status(plan.summary(project.counted()))
+
+    def _ask_about_boxes(self, error: SkytallyError) -> dict[str, str] | None:
+        """What to add to the answers, or None to give up."""
+        window, project, title = self._window, self._session.project, "Import boxes"
+        if isinstance(error, BallparkShift):
+            return {} if ask_for_ballpark(window, error) else None
+        if isinstance(error, AbsentBoxes):
+            option, answer = "absent", ask_about_absent(window, error)
+        elif isinstance(error, ClassFieldUnclear):
+            question, fields = "Which field holds the class?", [*error.choices, ONE_CLASS]
+            option = "class_field"
+            answer = ask_for_text(window, title, question, choices=fields, free=False)
+            if answer == ONE_CLASS:
+                option, answer = "class_name", ask_for_class(window, title, project.classes)
+        elif "date" in error.options:
+            dates = [date or "undated" for date in project.dates]
+            present = self._session.survey.date or "undated"
+            option = "date"
+            answer = ask_for_text(
+                window, title, str(error), text=present, choices=dates, free=False
+            )
         else:
-            if self._session.edit(lambda project: project.import_boxes(plan)) is not None:
-                self._session.show_status(plan.summary(self._session.counted))
+            option, answer = "layer", self._which_layer(error)
+        return {option: answer} if answer else None
 
     def earlier_project(self, take: Callable[[Path], None]) -> None:
         if path := ask_for_file(
@@ -94,7 +91,7 @@ class Imports(QObject):
             take(path)
 
     def area(self) -> None:
-        self._load_polygons("Area of interest", vectors.read_area, Project.set_area)
+        self._load_polygons("Area of interest", read_area, Project.set_area)
 
     def zones(self) -> None:
         self._load_polygons("Zones", read_zones, Project.add_zones)
@@ -104,7 +101,7 @@ class Imports(QObject):
     ) -> None:
         def attempt(layer: str | None) -> None:
             self._worker.submit(
-                partial(read, path, self._session.project.georeference, layer=layer),
+                partial(read, path, self._session.project, layer=layer),
                 lambda shapes: self._session.edit(lambda project: take(project, shapes)),
                 partial(unclear, layer),
             )

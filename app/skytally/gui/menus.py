@@ -102,13 +102,11 @@ class Menus:
         if not self._workspace:
             return
         project = self._workspace.session.project
-        for verb, stack in (
-            ("Undo", project.ledger.undo_stack),
-            ("Redo", project.ledger.redo_stack),
-        ):
+        history = project.history
+        for verb, step in (("Undo", history.undo_step), ("Redo", history.redo_step)):
             action = self.actions[f"edit.{verb.lower()}"]
-            action.setEnabled(bool(stack))
-            action.setText(f"{verb}: {stack[-1].title.replace('&', '&&')}" if stack else verb)
+            action.setEnabled(step is not None)
+            action.setText(f"{verb}: {step.title.replace('&', '&&')}" if step else verb)
             action.setIconText(verb)
         names = project.classes
         for number in range(1, 10):

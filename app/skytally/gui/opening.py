@@ -1,86 +1,116 @@
-"""From a path to an open project and its scene, asking the user where something is unclear."""
+"""From paths to an open project, asking the user where something is unclear."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QWidget
 
+from skytally.geo.crs import BallparkShift
 from skytally.geo.georeference import WrongCrs
 from skytally.gui.background import Worker
-from skytally.gui.dialogs.questions import ask_for_file, ask_for_text
+from skytally.gui.dialogs.dates import ask_for_dates
+from skytally.gui.dialogs.questions import ask_for_ballpark, ask_for_file, ask_for_text
 from skytally.gui.widgets import confirm, describe
 from skytally.project.drafts import new_draft
 from skytally.project.project import Project
-from skytally.project.scene_link import SceneChanged, SceneMissing, scene_name
+from skytally.project.scene_link import SceneChanged, SceneMissing, fingerprint
+from skytally.project.scenes import UndatedOverlap
 from skytally.project.store import SUFFIX
 from skytally.raster.dataset import SUFFIXES
-from skytally.raster.scene import Scene, SceneOptions
+from skytally.raster.scene import SceneOptions
 
 
 class Opener(QObject):
-    opened = Signal(object, object, Path)  # the project, its scene, and the path that was asked for
+    opened = Signal(object, object)  # the project, and the paths that were asked for
     failed = Signal(Exception)
+    cancelled = Signal()
 
     def __init__(self, window: QWidget, settings: QSettings) -> None:
         super().__init__(window)
         self._window, self._settings = window, settings
         self.worker = Worker(self)
 
-    def open(self, path: Path, options: SceneOptions | None = None) -> None:
-        if path.suffix.lower() == SUFFIX:
+    def open(self, paths: list[Path]) -> None:
+        """One project, or scenes and folders to make a new one of."""
+        if paths[0].suffix.lower() == SUFFIX:
             self.worker.submit(
-                partial(Project.open, path, lock=True), self._project_read, self.failed.emit
+                partial(Project.open, paths[0], lock=True), self._check_scene, self.failed.emit
             )
         else:
-            work = partial(_draft_for, path, options)
-            self.worker.submit(
-                work, lambda pair: self.opened.emit(*pair, path), partial(self._scene_failed, path)
-            )
+            self._create(paths, None, {})
 
-    def _scene_failed(self, path: Path, error: Exception) -> None:
-        if not isinstance(error, WrongCrs):
-            self.failed.emit(error)
-        elif crs := ask_for_text(self._window, "The scene's CRS", describe(error)):
-            self.open(path, SceneOptions(crs=crs))
+    def _create(
+        self, paths: list[Path], options: SceneOptions | None, dates: dict[Path, str]
+    ) -> None:
+        def ask(error: Exception) -> None:
+            window = self._window
+            if not isinstance(error, WrongCrs | UndatedOverlap | BallparkShift):
+                self.failed.emit(error)
+            elif isinstance(error, WrongCrs) and (
+                crs := ask_for_text(window, "CRS", describe(error))
+            ):
+                self._create(paths, SceneOptions(crs=crs), dates)
+            elif isinstance(error, UndatedOverlap) and (more := ask_for_dates(window, error.paths)):
+                self._create(paths, options, dates | more)
+            elif isinstance(error, BallparkShift) and ask_for_ballpark(window, error):
+                self._create(paths, options, dates)
+            else:
+                self.cancelled.emit()
 
-    def _project_read(self, project: Project) -> None:
-        self._link(project, project.open_scene)
+        work = partial(_draft_for, paths, options, dates)
+        self.worker.submit(work, lambda project: self.opened.emit(project, paths), ask)
 
-    def _link(self, project: Project, find_scene: Callable[[], Scene]) -> None:
-        def work() -> Scene:
-            scene = find_scene()
-            project.link_scene(scene)
-            return scene
+    def _check_scene(self, project: Project, path: Path | None = None, trust: bool = False) -> None:
+        """A job opens whatever has become of its scenes, but a single scene must be found."""
+
+        def check() -> None:
+            if len(project.scenes) > 1:
+                return
+            ((number, record),) = project.scenes.items()
+            if path and not trust and fingerprint(path) != record.fingerprint:
+                raise SceneChanged(path)
+            if path:
+                project.relink_scene(number, path)
+            else:
+                project.survey.open_scene().close()
 
         self.worker.submit(
-            work,
-            lambda scene: self.opened.emit(project, scene, project.path),
-            partial(self._link_failed, project),
+            check,
+            lambda _: self.opened.emit(project, [project.path]),
+            partial(self._ask_for_scene, project),
         )
 
-    def _link_failed(self, project: Project, error: Exception) -> None:
-        window, options = self._window, project.scene.options
+    def _ask_for_scene(self, project: Project, error: Exception) -> None:
+        window = self._window
         if isinstance(error, SceneMissing):
-            title = f"Where is {scene_name(project.scene)}?"
+            title = f"Where is {next(iter(project.scenes.values())).name}?"
             if confirm(window, describe(error), "Find it…") and (
                 path := ask_for_file(window, self._settings, title, "Scenes", SUFFIXES)
             ):
-                self._link(project, partial(project.open_scene, path))
+                self._check_scene(project, path)
                 return
         elif isinstance(error, SceneChanged):
             if confirm(
                 window, f"{describe(error)} The boxes may no longer fit it.", "Use it anyway"
             ):
-                self._link(project, partial(Scene, error.path, options))
+                self._check_scene(project, error.path, trust=True)
                 return
         else:
             self.failed.emit(error)
         project.close()
+        self.cancelled.emit()
 
 
-def _draft_for(path: Path, options: SceneOptions | None) -> tuple[Project, Scene]:
-    scene = Scene(path, options)
-    scene.require_pixels()
-    return Project.create(scene, new_draft(path), lock=True), scene
+def _draft_for(paths: list[Path], options: SceneOptions | None, dates: dict[Path, str]) -> Project:
+    project = Project.create(paths, options=options, dates=dates)
+    if len(project.scenes) == 1:
+        with project.survey.open_scene() as scene:
+            scene.require_pixels()
+    first = paths[0]
+    if len(paths) == 1 and not first.is_dir():
+        named = first
+    else:  # after the folder, with a suffix so that a dot in its name stays
+        named = Path(f"{(first if len(paths) == 1 else first.parent).name or 'job'}{SUFFIX}")
+    project.save_as(new_draft(named), lock=True)
+    return project

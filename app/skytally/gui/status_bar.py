@@ -8,6 +8,8 @@ from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.runner import Runner
 from skytally.gui.widgets import plain_label
 
+PROGRESS_STEPS = 1000
+
 
 def position_text(georeference: Georeference, pixel: Floats) -> str:
     x, y = georeference.to_map(pixel)
@@ -38,31 +40,35 @@ class Readouts(QWidget):
         self.device = plain_label()
         self.progress.setFixedSize(190, self.fontMetrics().height() + 2)
         self.setMinimumHeight(self.progress.height())  # or the map jumps when a run starts
-        self.scene.setMaximumWidth(330)
+        self.scene.setMaximumWidth(400)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 4, 0)
         layout.setSpacing(14)
         for widget in (self.progress, self.position, self.scene, self.device):
             layout.addWidget(widget)
         canvas.cursor_moved.connect(self._show_position)
+        runner.device_changed.connect(self.device.setText)
         runner.progressed.connect(self._show_progress)
         runner.running_changed.connect(self._show_state)
-        self._session.scene_changed.connect(self._show_state)
+        self._session.survey_changed.connect(self._show_survey)
         self._show_state()
+        self._show_survey()
 
     def _show_position(self, pixel: Floats) -> None:
-        self.position.setText(position_text(self._session.scene.georeference, pixel))
+        self.position.setText(position_text(self._session.georeference, pixel))
 
-    def _show_progress(self, done: int, total: int, seconds_left: float) -> None:
-        self.progress.setRange(0, total)
-        self.progress.setValue(done)
+    def _show_progress(self, share: float, seconds_left: float) -> None:
+        self.progress.setRange(0, PROGRESS_STEPS)
+        self.progress.setValue(int(share * PROGRESS_STEPS))
         self.progress.setFormat(f"%p%, {duration_text(seconds_left)} left")
 
     def _show_state(self) -> None:
         self.progress.setRange(0, 0)
         self.progress.setVisible(self._runner.running)
-        self.device.setText(self._runner.device or "")
-        georeference = self._session.scene.georeference
+
+    def _show_survey(self) -> None:
+        self.position.clear()
+        georeference = self._session.georeference
         size = georeference.pixel_size
         sides = (
             "unknown"
@@ -72,4 +78,5 @@ class Readouts(QWidget):
             )
             + " m"
         )
-        self.scene.setText(f"Pixel {sides} · {georeference.crs_name}")
+        facts = self._session.survey.date, f"Pixel {sides}", georeference.crs_name
+        self.scene.setText(" · ".join(filter(None, facts)))

@@ -24,11 +24,12 @@ class Welcome(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        title = plain_label("Drop a scene here")
+        title = plain_label("Drop a scene or a folder here")
         font = title.font()
         font.setPointSizeF(font.pointSizeF() * 2.2)
         title.setFont(font)
         self.open_button, self.sample_button = QPushButton("Open…"), QPushButton("Try the sample")
+        self.folder_button = QPushButton("Open a folder…")
         self.recent_list, self._recent_title = QListWidget(), plain_label("Recent", quiet=True)
         self.recent_list.setFixedSize(460, 150)
         self.recent_list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -39,6 +40,7 @@ class Welcome(QWidget):
         buttons, layout = QHBoxLayout(), QVBoxLayout(self)
         buttons.addStretch()
         buttons.addWidget(self.open_button)
+        buttons.addWidget(self.folder_button)
         buttons.addWidget(self.sample_button)
         buttons.addStretch()
         centred = Qt.AlignmentFlag.AlignHCenter

@@ -1,5 +1,7 @@
 """Small pieces that several panels share."""
 
+import html
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap, QPolygonF
@@ -17,7 +19,7 @@ from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.gui.session import Session
 from skytally.inference.devices import DEVICES
-from skytally.raster.scene import Bounds
+from skytally.raster.base import Bounds
 from skytally.raster.stretch import Bytes
 
 
@@ -28,6 +30,11 @@ def plain_label(text: str = "", *, wrap: bool = False, quiet: bool = False) -> Q
     if quiet:
         label.setForegroundRole(QPalette.ColorRole.PlaceholderText)
     return label
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip has no plain format."""
+    return f"<p>{html.escape(text)}</p>"
 
 
 class Notice(QLabel):

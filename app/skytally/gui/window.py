@@ -1,18 +1,23 @@
 """The main window: it wires the parts together, and swaps them when another project opens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QVBoxLayout, QWidget
 
 from skytally._util.folders import SAMPLE, user_folder
+from skytally._util.words import plural
 from skytally.gui.dialogs.improve import ImproveDialog
-from skytally.gui.dialogs.questions import ask_for_file
+from skytally.gui.dialogs.questions import (
+    ask_for_files,
+    ask_for_folder,
+    ask_to_choose,
+)
 from skytally.gui.dialogs.queue import QueueDialog
-from skytally.gui.docks import Docks, PanelId
+from skytally.gui.docks import KEYS, Docks, PanelId
 from skytally.gui.menus import Menus
 from skytally.gui.opening import Opener
 from skytally.gui.theme import use_dark_theme
@@ -23,10 +28,20 @@ from skytally.project.drafts import discard_draft, is_draft
 from skytally.project.project import Project
 from skytally.project.store import SUFFIX
 from skytally.raster import dataset
-from skytally.raster.scene import Scene
 from skytally.vector import vector_files
 
 RECENT_COUNT = 10
+
+
+def _files(project: Project) -> list[Path]:
+    return [Path(scene.path) for scene in project.scenes.values()]
+
+
+def _without_sidecars(paths: list[Path]) -> list[Path]:
+    """The first project if there is one, else the scenes and folders, else the first file."""
+    projects = [path for path in paths if path.suffix.lower() == SUFFIX]
+    scenes = [path for path in paths if path.suffix.lower() in dataset.SUFFIXES or path.is_dir()]
+    return projects[:1] or scenes or paths[:1]
 
 
 class MainWindow(QMainWindow):
@@ -39,7 +54,9 @@ class MainWindow(QMainWindow):
         self.workspace: Workspace | None = None
         self.queue: QueueDialog | None = None
         self.improver: ImproveDialog | None = None
-        self._detect_on: Path | None = None
+        self._detect_on: list[Path] | None = None
+        self._opened_from: list[Path] = []
+        self._job_panels: dict[PanelId, bool] = {}
         self.opener = Opener(self, self.settings)
         self.welcome = Welcome()
         self.draft_bar = DraftBar()
@@ -56,9 +73,11 @@ class MainWindow(QMainWindow):
 
         self.opener.opened.connect(self._opened)
         self.opener.failed.connect(self.complain)
+        self.opener.cancelled.connect(self.statusBar().clearMessage)
         self.welcome.open_requested.connect(self.open_path)
         self.draft_bar.open_requested.connect(self.open_path)
         self.welcome.open_button.clicked.connect(self._ask_to_open)
+        self.welcome.folder_button.clicked.connect(self._ask_for_folder)
         self.welcome.sample_button.clicked.connect(lambda: self.open_path(SAMPLE, detect=True))
         room = self.screen().availableSize() - QSize(20, 50)
         self.resize(QSize(1440, 920).boundedTo(room))
@@ -67,20 +86,27 @@ class MainWindow(QMainWindow):
         self.draft_bar.refresh()
 
     def open_path(self, path: Path, detect: bool = False) -> None:
-        session = self.workspace.session if self.workspace else None
-        if session and path.absolute() == session.project.path:
+        """A project, a scene or a folder of scenes."""
+        self.open_paths([path], detect)
+
+    def open_paths(self, paths: Sequence[Path], detect: bool = False) -> None:
+        """Several scenes or folders become one job."""
+        paths = [path.absolute() for path in paths]
+        project = self.workspace.session.project if self.workspace else None
+        if not paths or (project and paths == [project.path]):
             return
-        if session and path.absolute() == session.scene.path and is_draft(session.project.path):
-            self._show_status(f"{path.name} is already open. Close it first to start afresh.")
+        name = paths[0].name if len(paths) == 1 else plural(len(paths), "file")
+        if project and is_draft(project.path) and paths in (self._opened_from, _files(project)):
+            self._show_status(f"{name} is already open. Close it first to start afresh.")
             return
         if self.opener.worker.busy:
             self._show_status("Another file is still opening.")
             return
-        if self._put_off(partial(self.open_path, path, detect)):
+        if self._put_off(partial(self.open_paths, paths, detect)):
             return
-        self._detect_on = path.absolute() if detect else None
-        self.statusBar().showMessage(f"Opening {path.name}…")
-        self.opener.open(path.absolute())
+        self._detect_on = paths if detect else None
+        self.statusBar().showMessage(f"Opening {name}…")
+        self.opener.open(paths)
 
     def complain(self, error: BaseException) -> None:
         self.statusBar().clearMessage()
@@ -136,12 +162,25 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        # Sidecars often come along, so take the first that is a scene or a project.
-        path = next((p for p in paths if p.suffix.lower() in (*dataset.SUFFIXES, SUFFIX)), paths[0])
-        if self.workspace and path.suffix.lower() in vector_files.SUFFIXES:
-            self.workspace.imports.read_boxes(path)
+        if paths:
+            event.acceptProposedAction()
+            # A dialog opened during the drop would hold up the file manager.
+            QTimer.singleShot(0, self, partial(self._take_dropped, paths))
+
+    def _take_dropped(self, paths: list[Path]) -> None:
+        work, paths = self.workspace, _without_sidecars(paths)
+        suffix = paths[0].suffix.lower()
+        if work and suffix in vector_files.SUFFIXES:
+            work.imports.read_boxes(paths[0])
+        elif work and suffix != SUFFIX and not work.session.is_one_scene:
+            add, question = "Add to this job", "Add this imagery to the job, or start a new one?"
+            answer = ask_to_choose(self, question, [add, "Start a new job"])
+            if answer == add:
+                work.session.edit(lambda _: work.scene_commands.add(paths))
+            elif answer:
+                self.open_paths(paths)
         else:
-            self.open_path(path)
+            self.open_paths(paths)
 
     def showEvent(self, _: QShowEvent) -> None:
         self.windowHandle().installEventFilter(self)
@@ -156,9 +195,16 @@ class MainWindow(QMainWindow):
     def _build_menus(self) -> None:
         add = self.menus.add
         add("&File", "file.open", "Open…", "Ctrl+O", self._ask_to_open)
+        add("&File", "file.open_folder", "Open a folder…", "Ctrl+F", self._ask_for_folder)
         self.menus.menu("&File/Open recent").aboutToShow.connect(self._list_recent)
         add("&File", "file.resume", "Resume unsaved work", "Ctrl+Shift+O", self._offer_drafts)
-        add("&File", "file.queue", "Detect on a folder…", "Ctrl+Shift+F", self._show_queue)
+        add(
+            "&File",
+            "file.queue",
+            "Detect on a folder, scene by scene…",
+            "Ctrl+Shift+F",
+            self._show_queue,
+        )
         self.menus.add_commands()
         add(
             "&Detect",
@@ -169,14 +215,9 @@ class MainWindow(QMainWindow):
         )
         add("&File", "file.close", "Close", "Ctrl+W", self.close_project)
         add("&File", "file.quit", "Quit", "Ctrl+Q", self.close)
-        for number, title in enumerate(self.docks, start=1):
-            add(
-                "&View",
-                f"panel.{title.name.lower()}",
-                f"{title} panel",
-                f"Ctrl+{number}",
-                partial(self._toggle_panel, title),
-            )
+        for title, key in KEYS.items():
+            toggle = partial(self._toggle_panel, title)
+            add("&View", f"panel.{title.name.lower()}", f"{title} panel", key, toggle)
         self.menus.menu("&View").addSeparator()
         dark = add("&View", "view.dark", "Dark theme", "Ctrl+Shift+D", lambda: None)
         dark.setCheckable(True)
@@ -188,6 +229,13 @@ class MainWindow(QMainWindow):
     def _toggle_panel(self, title: PanelId) -> None:
         if self.workspace:
             self.docks.toggle(title)
+
+    def _offer_job_panels(self) -> None:
+        """Only when the need for one changes, so that a panel that was closed stays closed."""
+        needed = self.workspace.job_panels if self.workspace else {}
+        for title, is_of_use in needed.items() - self._job_panels.items():
+            self.docks.offer(title, is_of_use)
+        self._job_panels = needed
 
     def _show_queue(self) -> None:
         if self.queue is None:
@@ -219,10 +267,13 @@ class MainWindow(QMainWindow):
             self.draft_bar.resume_button.setFocus()
 
     def _ask_to_open(self) -> None:
-        if path := ask_for_file(
-            self, self.settings, "Open", "Scenes and projects", (*dataset.SUFFIXES, SUFFIX)
-        ):
-            self.open_path(path)
+        kind, suffixes = "Scenes and projects", (*dataset.SUFFIXES, SUFFIX)
+        self.open_paths(
+            _without_sidecars(ask_for_files(self, self.settings, "Open", kind, suffixes))
+        )
+
+    def _ask_for_folder(self) -> None:
+        self.open_paths(ask_for_folder(self, self.settings, "Open a folder of scenes"))
 
     def _saved(self, key: str) -> QByteArray:
         value = self.settings.value(key)
@@ -244,18 +295,20 @@ class MainWindow(QMainWindow):
         for name in self._recent():
             menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
 
-    def _opened(self, project: Project, scene: Scene, path: Path) -> None:
+    def _opened(self, project: Project, paths: list[Path]) -> None:
         former = self.workspace.session.project if self.workspace else None
         left_unsaved = former and is_draft(former.path) and former.has_edits
         self._put_away()
-        self._remember(path)
-        self.workspace = workspace = Workspace(project, scene, self, self.settings)
+        self._opened_from = paths
+        self._remember(paths[0] if len(paths) == 1 else None)
+        self.workspace = workspace = Workspace(project, self, self.settings)
         workspace.session.failed.connect(self.complain)
         workspace.session.status_posted.connect(self._show_status)
         workspace.session.file_moved.connect(self._warn)
+        workspace.session.survey_changed.connect(self._offer_job_panels)
         workspace.panel_requested.connect(self.docks.bring_up)
         workspace.project_moved.connect(self._project_moved)
-        self._middle.addWidget(workspace.canvas, 1)
+        self._middle.addWidget(workspace.map_area, 1)
         self.statusBar().addPermanentWidget(workspace.readouts)
         self.docks.fill(workspace.panels, workspace.canvas)
         self._show_workspace()
@@ -263,7 +316,7 @@ class MainWindow(QMainWindow):
         if left_unsaved or self.draft_bar.isVisible():
             self.draft_bar.refresh()
         workspace.canvas.setFocus()
-        if path == self._detect_on:
+        if paths == self._detect_on:
             workspace.run()
 
     def _show_status(self, text: str) -> None:
@@ -284,6 +337,8 @@ class MainWindow(QMainWindow):
         self.welcome.setVisible(not is_open)
         if is_open:
             self.docks.show(self._saved("docks"))
+            self._job_panels = {}
+            self._offer_job_panels()
         else:
             self.docks.hide()
         self.menus.attach(self.workspace)
@@ -294,8 +349,9 @@ class MainWindow(QMainWindow):
         workspace, self.workspace = self.workspace, None
         if workspace is None:
             return
-        self.settings.setValue("docks", self.saveState())
-        project, is_sample = workspace.session.project, workspace.session.scene.path == SAMPLE
+        self.settings.setValue("docks", self.docks.saved_state())
+        project = workspace.session.project
+        is_sample = _files(project) == [SAMPLE]
         self.docks.fill({}, None)
         workspace.close()
         if project.path and not project.has_edits and (is_sample or not project.runs):

@@ -33,11 +33,12 @@ def draw_outlines(painter: QPainter, corners: Floats, pen: QPen) -> None:
 def paint_boxes(painter: QPainter, view: Viewport, session: Session, moving: Floats | None) -> None:
     """`moving` stands in for the corners of the selection during a drag."""
     objects, selection = session.objects, session.selection
-    in_view = objects.within(*view.bounds) & session.shown
-    selected = selection[in_view[selection]]
+    ids = objects.ids_within(view.bounds, session.on_map)
+    is_selected = np.zeros(len(objects), bool)
+    is_selected[selection] = True
+    selected = ids[is_selected[ids]] if len(selection) else selection
     if moving is not None:
-        in_view[selection] = False
-    ids = np.flatnonzero(in_view)
+        ids = ids[~is_selected[ids]]
     large = objects.reach[ids] > 1.5 / view.zoom
     if np.count_nonzero(large) > MOST_OUTLINES:
         sample = objects.reach[ids[:: len(ids) // MOST_OUTLINES]]

@@ -1,4 +1,4 @@
-"""The map widget. Its view coordinates are scene pixels."""
+"""The map widget. Its view coordinates are the pixels of the survey on show."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -15,8 +15,15 @@ from PySide6.QtGui import (
 )
 
 from skytally.geo.boxes import Floats, Indices, envelopes
+from skytally.geo.frames import PixelMap
 from skytally.gui.canvas.boxes import paint_boxes
-from skytally.gui.canvas.coverage import AREA_COLOUR, Hatching, paint_border, to_path
+from skytally.gui.canvas.coverage import (
+    AREA_COLOUR,
+    Hatching,
+    UnreadableScenes,
+    paint_border,
+    to_path,
+)
 from skytally.gui.canvas.decorations import paint_decorations
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.map_tool import MapTool
@@ -24,7 +31,8 @@ from skytally.gui.canvas.overlay import Overlay
 from skytally.gui.canvas.viewport import Viewport
 from skytally.gui.canvas.zones import ZoneOverlay
 from skytally.gui.session import Session
-from skytally.raster.scene import Bounds
+from skytally.project.survey import Survey
+from skytally.raster.base import Bounds
 
 CLOSEST_ZOOM = 48.0
 ZOOM_PER_NOTCH = 1.3
@@ -40,11 +48,14 @@ class Canvas(pg.GraphicsView):
 
     def __init__(self, session: Session) -> None:
         super().__init__(background="#26282b")
-        self.session, self.imagery = session, Imagery(session, session.scene)
+        self.session, self.imagery = session, Imagery(session, session.survey)
         self.overlay_hidden = False
         self.moving: Floats | None = None  # where the selection is being dragged to
         self._cells: dict[object, QPainterPath] = {}
-        self._overlays: dict[str, Overlay] = {"zones": ZoneOverlay(session)}
+        self._overlays: dict[str, Overlay] = {
+            "unreadable": UnreadableScenes(session),
+            "zones": ZoneOverlay(session),
+        }
         self._box = pg.ViewBox(enableMenu=False, enableMouse=False, defaultPadding=0)
         self._box.disableAutoRange()
         self.setCentralItem(self._box)
@@ -67,13 +78,16 @@ class Canvas(pg.GraphicsView):
         session.shown_changed.connect(self.redraw)
         session.selection_changed.connect(self.redraw)
         session.reveal_requested.connect(self.reveal)
-        session.scene_changed.connect(self.fit_scene)
-        self._centre, self._zoom = session.scene.georeference.centre, 1.0
+        session.survey_changed.connect(self._show_survey)
+        session.files.problems_changed.connect(self.redraw)
+        self._georeference = session.georeference
+        self._site_bounds = self._measure_site()
+        self._centre, self._zoom = session.georeference.centre, 1.0
 
     @property
     def view(self) -> Viewport:
         size = np.array([self.viewport().width(), self.viewport().height()], float).clip(1)
-        scale = self._zoom * self.session.scene.georeference.pixel_shape
+        scale = self._zoom * self._georeference.pixel_shape
         return Viewport(scale, size / 2 - self._centre * scale, size)
 
     @property
@@ -83,8 +97,8 @@ class Canvas(pg.GraphicsView):
 
     def look_at(self, centre: Floats, zoom: float | None = None) -> None:
         """`zoom` is screen pixels to a scene pixel."""
-        extent = self.session.scene.extent
-        self._centre, self._fitted = np.clip(centre, 0, extent[2:]), False
+        self._centre = np.clip(centre, self._site_bounds[:2], self._site_bounds[2:])
+        self._fitted = False
         self._zoom = self._allowed(zoom or self._zoom)
         view = self.view
         left, top, right, bottom = view.bounds
@@ -99,7 +113,7 @@ class Canvas(pg.GraphicsView):
         self.look_at(np.reshape(bounds, (2, 2)).mean(axis=0), self._zoom_to_fit(bounds) * share)
 
     def fit_scene(self) -> None:
-        self.fit(self.session.scene.extent)
+        self.fit(self._site_bounds)
         self._fitted = True
 
     def shows_closely(self, bounds: Bounds) -> bool:
@@ -125,7 +139,12 @@ class Canvas(pg.GraphicsView):
         self.look_at(self._centre - screen / self.view.scale)
 
     def reveal(self, ids: Indices, closely: bool = False) -> None:
-        self.reveal_corners(self.session.objects.rows["corners"][ids], closely)
+        """If none of them is at this site, the map goes to that of the last."""
+        session = self.session
+        if len(ids) and session.survey.number not in session.objects.surveys[ids]:
+            session.show_survey(session.project.survey_of(int(ids[-1])))
+        here = ids[session.objects.surveys[ids] == session.survey.number]
+        self.reveal_corners(session.objects.rows["corners"][here], closely)
 
     def reveal_corners(self, corners: Floats, closely: bool = False) -> None:
         """Bring boxes to the middle, zooming only if they would be too small or too large."""
@@ -138,6 +157,15 @@ class Canvas(pg.GraphicsView):
             0.5 * filling if closely else float(np.clip(self._zoom, 0.1 * filling, 0.8 * filling))
         )
         self.look_at((low + high) / 2, zoom)
+
+    def show_zone(self, number: int) -> None:
+        session = self.session
+        for site in (session.site, *session.project.sites):
+            if number in session.survey_at(site).zones:
+                session.show_site(site)
+                self.fit(shapely.from_wkt(session.survey.zones[number].outline).bounds, 0.85)
+                return
+        session.show_status("That zone lies on no scene.")
 
     def use_tool(self, tool: MapTool) -> None:
         self.tool = tool
@@ -195,7 +223,7 @@ class Canvas(pg.GraphicsView):
             for cell in self._cells.values():
                 paint_border(painter, view, cell, CELL_COLOUR, dashed=True)
             self.tool.paint(painter, view)
-        paint_decorations(painter, view, self.session.scene.georeference)
+        paint_decorations(painter, view, self.session.georeference)
         painter.restore()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -256,13 +284,32 @@ class Canvas(pg.GraphicsView):
 
     def _zoom_to_fit(self, bounds: Bounds) -> float:
         sides = np.ptp(np.reshape(bounds, (2, 2)), axis=0) * np.abs(
-            self.session.scene.georeference.pixel_shape
+            self.session.georeference.pixel_shape
         )
         return float((self.view.size / sides.clip(1e-6)).min())
 
     def _allowed(self, zoom: float) -> float:
-        whole = self._zoom_to_fit(self.session.scene.extent)
+        whole = self._zoom_to_fit(self._site_bounds)
         return float(np.clip(zoom, min(whole / 4, 1.0), max(whole, CLOSEST_ZOOM)))
+
+    def _measure_site(self) -> Bounds:
+        """All its dates, so that the view can stay still where one covers less than another."""
+        surveys = self.session.site.surveys.values()
+        bounds = np.array([PixelMap(s.georeference, self._georeference).bounds for s in surveys])
+        return (*bounds[:, :2].min(axis=0), *bounds[:, 2:].max(axis=0))
+
+    def _show_survey(self, survey: Survey, same_site: bool) -> None:
+        former, self._georeference = self._georeference, survey.georeference
+        self._site_bounds = self._measure_site()
+        self.abandon_gesture()
+        self.imagery.show(survey)
+        if same_site and not self._fitted and former.crs and self._georeference.crs:
+            centre, beside = PixelMap(former, self._georeference)(self._centre + np.eye(2, k=-1))
+            step = np.hypot(*(beside - centre) * self._georeference.pixel_shape)
+            if shapely.box(*self._site_bounds).buffer(1).contains(shapely.Point(centre)):
+                self.look_at(centre, float(self._zoom / step))
+                return
+        self.fit_scene()
 
     def _resized(self) -> None:
         if self._fitted:
@@ -276,7 +323,5 @@ class Canvas(pg.GraphicsView):
         self.view_settled.emit(view)
 
     def _update_area(self) -> None:
-        project = self.session.project
-        if project.ledger.records["area"] != self._area_source:
-            self._area_source = project.ledger.records["area"].copy()
-            self._area = to_path(project.area)
+        if (area := self.session.survey.area) is not self._area_source:
+            self._area_source, self._area = area, to_path(area)

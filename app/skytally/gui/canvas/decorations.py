@@ -33,10 +33,12 @@ def north_angle(view: Viewport, georeference: Georeference) -> float:
     return math.degrees(math.atan2(right, -down))
 
 
-def paint_tag(painter: QPainter, corner: Floats, text: str, leftwards: bool = False) -> None:
+def paint_tag(
+    painter: QPainter, corner: Floats, text: str, leftwards: bool = False, widest: int = 220
+) -> None:
     """A short label that reads on any imagery."""
     metrics = painter.fontMetrics()
-    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, 220)
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, widest)
     width = metrics.horizontalAdvance(text) + 10
     plate = QRectF(corner[0] - width * leftwards, corner[1], width, metrics.height() + 4)
     painter.fillRect(plate, PLATE)

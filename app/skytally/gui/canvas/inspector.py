@@ -36,9 +36,7 @@ class Inspector(QLabel):
         objects = self._session.objects
         ids = self._session.selection
         row = objects.rows[ids[0]]
-        length, width, azimuth = (
-            values[0] for values in project.georeference.measure(row["corners"][None])
-        )
+        length, width, azimuth = (values[0] for values in project.measure(ids))
         state = STATUS_NAMES[objects.states[ids[0]]]
         size = (
             "{:.1f} × {:.1f} px".format(*project.boxes(ids)[0, 2:4])

@@ -43,5 +43,6 @@ class Swipe(Markers):
         painter.restore()
         painter.setPen(QPen(QColor("white"), 2))
         painter.drawLine(QLineF(x, 0, x, height))
-        paint_tag(painter, np.array([x - 6, height - 30]), "Before", leftwards=True)
-        paint_tag(painter, np.array([x + 6, height - 30]), "After")
+        before, after = self.comparison.before.date, self.comparison.after.date
+        paint_tag(painter, np.array([x - 6, height - 30]), before or "Before", leftwards=True)
+        paint_tag(painter, np.array([x + 6, height - 30]), after or "After")

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtGui import QTransform
 
 from skytally.geo.boxes import Floats
-from skytally.raster.scene import Bounds
+from skytally.raster.base import Bounds
 
 
 @dataclass(frozen=True)

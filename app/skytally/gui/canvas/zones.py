@@ -22,11 +22,11 @@ class ZoneOverlay(Overlay):
         self._paths: dict[int, QPainterPath] = {}
 
     def paint_marks(self, painter: QPainter, view: Viewport) -> None:
-        zones = self._session.project.ledger.records["zone"]
+        zones = self._session.survey.zones
         if not zones:
             return
-        if zones != self._source:
-            self._source = zones.copy()
+        if zones is not self._source:
+            self._source = zones
             self._paths = {}
             self._names = [zone.name for zone in zones.values()]
             self._shapes = shapely.from_wkt([zone.outline for zone in zones.values()])

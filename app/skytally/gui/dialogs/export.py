@@ -1,5 +1,6 @@
 """Asks where and how to export."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from PySide6.QtWidgets import (
 from skytally.errors import AlreadyExists, SkytallyError
 from skytally.geo.crs import BallparkShift
 from skytally.gui.dialogs.questions import ask_for_ballpark
-from skytally.gui.session import Session
+from skytally.gui.session import Session, date_text
 from skytally.gui.widgets import Notice, confirm, plain_label
 from skytally.vector.formats import FORMATS, Export, Format
 
@@ -44,7 +45,14 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Export")
         self._settings = settings
-        self._georeference = session.project.georeference
+        self._project, self._changes = session.project, changes
+        self._georeference = session.georeference
+        in_each_crs = {s.georeference.crs: s.georeference for s in session.project.surveys}
+        self._georeferences = list(in_each_crs.values())
+        self.date_box, self._objects = QComboBox(), plain_label(wrap=True)
+        self.date_box.addItem("All dates")
+        for date in session.project.dates:
+            self.date_box.addItem(date_text(date), date)
         self._folder = folder
         self.format_box = QComboBox()
         self.shape_box = QComboBox()
@@ -53,10 +61,7 @@ class ExportDialog(QDialog):
         self.format_box.setCurrentText(str(settings.value("format", "")))
         self.shape_box.addItems(["Rotated boxes", "Centre points"])
         self.path_edit = QLineEdit(
-            str(
-                folder
-                / f"{session.scene.path.stem}{'-changes' * bool(changes)}{self._format.suffixes[0]}"
-            )
+            str(folder / f"{session.name}{'-changes' if changes else ''}{self._format.suffixes[0]}")
         )
         self.path_edit.setMinimumWidth(380)
         self.crs_edit, self.rejected_box = QLineEdit(), QCheckBox("Include rejected objects")
@@ -65,14 +70,12 @@ class ExportDialog(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
 
-        counts = {
-            name: count for name, count in (changes or session.project.counts()).items() if count
-        }
-        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         place, form = QHBoxLayout(), QFormLayout(self)
         place.addWidget(self.path_edit)
         place.addWidget(browse)
-        form.addRow("Objects", plain_label(listed or "None pass the thresholds.", wrap=True))
+        form.addRow("Objects", self._objects)
+        form.addRow("Date", self.date_box)
+        form.setRowVisible(self.date_box, len(session.project.dates) > 1 and not changes)
         form.addRow("Format", self.format_box)
         form.addRow("File", place)
         form.addRow("CRS", self.crs_edit)
@@ -82,7 +85,6 @@ class ExportDialog(QDialog):
         form.setRowVisible(self.rejected_box, not changes)
         form.addRow(self.notice)
         form.addRow(buttons)
-        self.notice.show_lines(*session.project.caveats())
         self._form = form
         self.export_button.setDefault(True)  # only now that it is in the dialog
         self.path_edit.setFocus()
@@ -94,11 +96,29 @@ class ExportDialog(QDialog):
         browse.clicked.connect(self._browse)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
+        self.date_box.currentIndexChanged.connect(self._describe)
+        self._describe()
         self._offer_crs()
+
+    @property
+    def date(self) -> str | None:
+        """None stands for all."""
+        return self.date_box.currentData()
 
     @property
     def _format(self) -> Format:
         return FORMATS[self.format_box.currentIndex()]
+
+    def _describe(self) -> None:
+        dates = self._project.dates if self.date is None else [self.date]
+        counts = Counter(self._changes)
+        for date in [] if self._changes else dates:
+            counts.update(self._project.counts(date))
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        if listed and len(dates) > 1 and not self._changes:
+            listed += f", over {len(dates):,} dates"
+        self._objects.setText(listed or "None pass the thresholds.")
+        self.notice.show_lines(*self._project.caveats(self.date))
 
     def _path(self) -> Path:
         """With the chosen format's extension."""
@@ -123,7 +143,10 @@ class ExportDialog(QDialog):
         self.crs_edit.setEnabled(placed and not fixed)
         if not self.crs_edit.isEnabled():
             self.crs_edit.clear()
-        own = f"The scene's ({self._georeference.crs_name}), or type a code such as EPSG:3857"
+        usual = f"The scene's ({self._georeference.crs_name})"
+        if len(self._georeferences) > 1:
+            usual = "WGS 84, as the sites differ"
+        own = f"{usual}, or type a code such as EPSG:3857"
         self.crs_edit.setPlaceholderText(
             "None" if not placed else "WGS 84, as the format requires" if fixed else own
         )
@@ -164,7 +187,8 @@ class ExportDialog(QDialog):
 
     def _checked(self, export: Export) -> Export | None:
         try:
-            export.check(self._georeference)
+            for georeference in self._georeferences:
+                export.check(georeference)
         except AlreadyExists:
             files = [*export.files, export.path.with_suffix(".prj")]
             in_the_way = next((path for path in files if path.exists()), export.path)

@@ -192,7 +192,7 @@ class ImproveDialog(QDialog):
         errors = bytes(self.process.readAllStandardError().data()).decode(errors="replace")
         if self.results.topLevelItemCount():
             return
-        self.outcome.setText("Cancelled. Nothing was saved." * self._cancelled)
+        self.outcome.setText("Cancelled. Nothing was saved." if self._cancelled else "")
         if not self._cancelled:
             lines = errors.strip().splitlines() or [f"Training stopped with code {code}."]
             self.notice.show_lines(lines[-1].removeprefix("skytally: "))

@@ -19,12 +19,33 @@ def last_folder(settings: QSettings) -> Path:
 def ask_for_file(
     parent: QWidget, settings: QSettings, title: str, kind: str, suffixes: Sequence[str]
 ) -> Path | None:
-    patterns = " ".join(f"*{suffix}" for suffix in suffixes)
-    filters = f"{kind} ({patterns});;All files (*)"
-    name, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(settings)), filters)
-    if name:
-        settings.setValue("folder", str(Path(name).parent))
-    return Path(name) if name else None
+    start, filters = str(last_folder(settings)), _filters(kind, suffixes)
+    name, _ = QFileDialog.getOpenFileName(parent, title, start, filters)
+    return next(iter(_chosen(settings, [name])), None)
+
+
+def ask_for_files(
+    parent: QWidget, settings: QSettings, title: str, kind: str, suffixes: Sequence[str]
+) -> list[Path]:
+    start, filters = str(last_folder(settings)), _filters(kind, suffixes)
+    return _chosen(settings, QFileDialog.getOpenFileNames(parent, title, start, filters)[0])
+
+
+def ask_for_folder(parent: QWidget, settings: QSettings, title: str) -> list[Path]:
+    """One folder, or none if the user cancels."""
+    name = QFileDialog.getExistingDirectory(parent, title, str(last_folder(settings)))
+    return _chosen(settings, [name])
+
+
+def _filters(kind: str, suffixes: Sequence[str]) -> str:
+    return f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
+
+
+def _chosen(settings: QSettings, names: Sequence[str]) -> list[Path]:
+    paths = [Path(name) for name in names if name]
+    if paths:
+        settings.setValue("folder", str(paths[0].parent))
+    return paths
 
 
 def ask_for_text(
@@ -64,14 +85,20 @@ def ask_about_absent(parent: QWidget, error: AbsentBoxes) -> str | None:
     if 0 < error.inside < error.count:
         text += f"\n\nThe boxes that came back surround only {error.inside:,} of them."
         answers[f"Reject only {error.inside:,}"] = "inside"
-    box = message_box(parent, QMessageBox.Icon.Question, text)
+    label = ask_to_choose(parent, text, list(answers))
+    return label and answers[label]
+
+
+def ask_to_choose(parent: QWidget, question: str, labels: Sequence[str]) -> str | None:
+    """The label of the button that was pressed, or None for Cancel. The first is the default."""
+    box = message_box(parent, QMessageBox.Icon.Question, question)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
-    buttons = {box.addButton(label, QMessageBox.ButtonRole.AcceptRole): label for label in answers}
+    buttons = {box.addButton(label, QMessageBox.ButtonRole.AcceptRole): label for label in labels}
     box.addButton(QMessageBox.StandardButton.Cancel)
     box.setDefaultButton(next(iter(buttons)))
     box.exec()
     box.deleteLater()
-    return next((answers[label] for b, label in buttons.items() if b is box.clickedButton()), None)
+    return next((label for button, label in buttons.items() if button is box.clickedButton()), None)
 
 
 def ask_for_ballpark(parent: QWidget, error: BallparkShift) -> bool:

@@ -1,6 +1,5 @@
 """The queue: a folder of scenes, searched one after another."""
 
-import html
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -35,11 +34,13 @@ from skytally.gui.widgets import (
     describe,
     device_choice,
     plain_label,
+    plain_tip,
     thorough_choice,
 )
+from skytally.project.scenes import find_scenes
 from skytally.vector.formats import FORMATS
-from skytally.workflows.batch import PROJECT_FORMAT, BatchDetector, find_scenes, name_outputs
-from skytally.workflows.detect import Search
+from skytally.workflows.batch import PROJECT_FORMAT, BatchDetector, name_outputs
+from skytally.workflows.search import RunSettings, Searcher
 
 _FAILED = "Failed. "
 
@@ -49,7 +50,7 @@ class QueueDialog(QDialog):
 
     def __init__(self, settings: QSettings, parent: QWidget) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Detect on a folder")
+        self.setWindowTitle("Detect on a folder, scene by scene")
         self._settings = settings
         self.worker = Worker(self)
         self._paths: list[tuple[Path, Path]] = []
@@ -140,19 +141,13 @@ class QueueDialog(QDialog):
         self.list.clear()
         self.list.addTopLevelItems([QTreeWidgetItem([scene.name, "Waiting"]) for scene in scenes])
         self.start_button.setText("Stop")
-        search = partial(
-            Search,
-            model,
-            device=self.device_box.currentData(),
-            thorough=self.thorough_box.isChecked(),
-        )
-        self.worker.submit(
-            lambda: self._work(BatchDetector(search(), format=format_name)),
-            self._ended,
-            self._ended,
-        )
+        device, thorough = self.device_box.currentData(), self.thorough_box.isChecked()
+        searcher = Searcher(RunSettings(model, device=device, thorough=thorough))
+        work = partial(self._work, BatchDetector(searcher, format=format_name))
+        self.worker.submit(work, self._ended, self._ended)
 
     def _work(self, batch: BatchDetector) -> None:
+        batch.searcher.load()
         for row, (scene, target) in enumerate(self._paths):
             if self._stopping:
                 return
@@ -177,8 +172,8 @@ class QueueDialog(QDialog):
                 self._report(row, f"{done / len(pipeline):.0%}")
                 yield result
 
-        outcome = batch.detect(scene, target, watch)
-        result = tally(outcome.counts) if outcome.finished else "Stopped"
+        outcome = batch.detect([scene], target, watch)
+        result = tally(outcome.project.counts()) if outcome.finished else "Stopped"
         return " ".join([f"{result}.", *remarks, *outcome.remarks]).strip()
 
     def _report(self, row: int, text: str) -> None:
@@ -187,7 +182,7 @@ class QueueDialog(QDialog):
     def _show(self, row: int, text: str) -> None:
         if item := self.list.topLevelItem(row):
             item.setText(1, text)
-            item.setToolTip(1, f"<p>{html.escape(text)}</p>")
+            item.setToolTip(1, plain_tip(text))
             if text.startswith(_FAILED):
                 self._failures += 1
                 item.setIcon(
@@ -199,7 +194,7 @@ class QueueDialog(QDialog):
         self.start_button.setText("Start")
         self.notice.show_lines(
             describe(error) if error else None,
-            f"{plural(self._failures, 'scene')} failed." * bool(self._failures),
+            f"{plural(self._failures, 'scene')} failed." if self._failures else None,
         )
 
     def _open(self, item: QTreeWidgetItem) -> None:

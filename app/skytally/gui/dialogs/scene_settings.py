@@ -1,6 +1,6 @@
 """What the user can say about a scene: its pixel size, its CRS and its bands."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -12,7 +12,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from skytally._util.words import plural
 from skytally.errors import SkytallyError
+from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.widgets import Notice, plain_label
 from skytally.raster.scene import Scene, SceneOptions
 
@@ -20,22 +22,22 @@ from skytally.raster.scene import Scene, SceneOptions
 class BandPicker(QWidget):
     bands_changed = Signal(tuple)
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self) -> None:
         super().__init__()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        self.boxes = [
-            QSpinBox(prefix=f"{colour} ", minimum=1, maximum=scene.band_count) for colour in "RGB"
-        ]
-        self.show_bands(scene.bands.indexes)
-        self.setEnabled(scene.band_count > 1)
+        self.boxes = [QSpinBox(prefix=f"{colour} ", minimum=1) for colour in "RGB"]
+        self.setEnabled(False)
         for box in self.boxes:
             layout.addWidget(box)
             box.valueChanged.connect(lambda: self.bands_changed.emit(self.chosen()))
 
-    def show_bands(self, bands: tuple[int, ...]) -> None:
-        for box, band in zip(self.boxes, bands * 3, strict=False):
-            box.setValue(band)
+    def show_bands(self, bands: tuple[int, ...], band_count: int) -> None:
+        self.setEnabled(band_count > 1)
+        with QSignalBlocker(self):
+            for box, band in zip(self.boxes, bands * 3, strict=False):
+                box.setMaximum(band_count)
+                box.setValue(band)
 
     def chosen(self) -> tuple[int, ...]:
         bands = tuple(box.value() for box in self.boxes)
@@ -43,12 +45,14 @@ class BandPicker(QWidget):
 
 
 class SceneSettings(QDialog):
-    """When it is accepted, `scene` is the file opened with the new settings."""
+    """When it is accepted, `options` holds the new settings."""
 
-    def __init__(self, scene: Scene, parent: QWidget) -> None:
+    options: SceneOptions
+
+    def __init__(self, scene: Scene, others: int, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Scene settings")
-        self.scene, georeference, options = scene, scene.georeference, scene.options
+        self._scene, georeference, options = scene, scene.georeference, scene.options
         self.gsd = QDoubleSpinBox(decimals=3, maximum=1000, singleStep=0.05, suffix=" m")
         self.gsd.setSpecialValueText("From the CRS" if georeference.crs else "Unknown")
         self.gsd.setValue(options.gsd or 0)
@@ -57,7 +61,8 @@ class SceneSettings(QDialog):
             placeholderText=georeference.crs_name if georeference.crs else "For example EPSG:32633",
         )
         self.crs.setEnabled(georeference.method != "nothing" and not georeference.rpcs)
-        self.bands, self.notice = BandPicker(scene), Notice()
+        self.bands, self.notice = BandPicker(), Notice()
+        self.bands.show_bands(scene.bands.indexes, scene.band_count)
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )
@@ -69,6 +74,9 @@ class SceneSettings(QDialog):
         )
         form = QFormLayout(self)
         form.addRow(plain_label(f"{scene.path.name}\n{size}, placed by {georeference.method}."))
+        if others:
+            also = f"What you change here also goes for {plural(others, 'other scene')}."
+            form.addRow(plain_label(also, quiet=True))
         form.addRow("Pixel size", self.gsd)
         form.addRow(
             "",
@@ -82,15 +90,15 @@ class SceneSettings(QDialog):
     def accept(self) -> None:
         bands = self.bands.chosen()
         stated = (
-            bands != self.scene.bands.indexes
-            or self.scene.bands.guessed
-            or self.scene.options.bands
+            bands != self._scene.bands.indexes
+            or self._scene.bands.guessed
+            or self._scene.options.bands
         )
-        options = SceneOptions(
+        self.options = SceneOptions(
             self.gsd.value() or None, self.crs.text().strip() or None, bands if stated else None
         )
         try:
-            self.scene = Scene(self.scene.path, options)
+            wait_for(self, "Opening…", lambda: Scene(self._scene.path, self.options).close())
         except SkytallyError as error:
             self.notice.show_lines(str(error))
             return

@@ -1,7 +1,7 @@
 """A long change to the project, made off the GUI thread while nothing else can be changed."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from PySide6.QtCore import Qt, Signal
@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 from skytally.gui.widgets import plain_label
 
 T = TypeVar("T")
+UNNOTICED_S = 0.05  # work that ends as soon needs no dialog
 
 
 class _Waiting(QDialog):
@@ -20,15 +21,19 @@ class _Waiting(QDialog):
 
 
 def wait_for(window: QWidget, text: str, work: Callable[[], T]) -> T:
-    dialog = _Waiting(window)
-    dialog.setWindowTitle("Skytally")
-    layout = QVBoxLayout(dialog)
-    layout.addWidget(plain_label(text))
-    layout.addWidget(QProgressBar(minimum=0, maximum=0))
-    dialog.ended.connect(dialog.accept, Qt.ConnectionType.QueuedConnection)
     with ThreadPoolExecutor(1, "skytally-waiting") as thread:
         job = thread.submit(work)
+        if wait([job], UNNOTICED_S).done:
+            return job.result()
+        dialog = _Waiting(window)
+        dialog.setWindowTitle("Skytally")
+        layout = QVBoxLayout(dialog)
+        layout.addWidget(plain_label(text))
+        layout.addWidget(QProgressBar(minimum=0, maximum=0))
+        dialog.ended.connect(dialog.accept, Qt.ConnectionType.QueuedConnection)
         job.add_done_callback(lambda _: dialog.ended.emit())
+        window.setUpdatesEnabled(False)  # or it would paint a project that is half changed
         dialog.exec()
+        window.setUpdatesEnabled(True)
     dialog.deleteLater()
     return job.result()

@@ -9,6 +9,7 @@ from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.panels.text_table import TextTable
 from skytally.gui.widgets import command_button, confirm, plain_label
+from skytally.project.survey import Survey
 
 _INTRODUCTION = (
     "Correct cells that are drawn at random, and get the true count with a 95% interval."
@@ -20,9 +21,9 @@ class AuditPanel(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
         self._canvas, self._session = canvas, canvas.session
-        self._audit = Audit(self._session.project)
+        self._audit = Audit(self._session.project, self._session.survey.date)
         self._estimates: dict[str, Estimate] = {}
-        self._shown_cell: Rect | None = None
+        self._shown_cell: tuple[Survey, Rect] | None = None
         self.advice, self.progress = plain_label(wrap=True, quiet=True), plain_label(wrap=True)
         self.next_button = command_button(self._session, "", "audit.next")
         self.restart_button = command_button(self._session, "Draw new cells…", "audit.restart")
@@ -45,22 +46,24 @@ class AuditPanel(QWidget):
 
         self.timer = Debouncer(self, 100, self._refresh)
         self._session.project_edited.connect(self.timer.trigger)
+        self._session.survey_changed.connect(self._follow_date)
         self.use_button.clicked.connect(self._use_suggestions)
 
     def advance(self) -> None:
         """Start; or show the next cell; or, once it has been shown, vouch for it and go on."""
-        cell = self._audit.next_cell
+        cell = self._next_cell
         if self._audit.is_stale:
             self._session.show_status(STALE)
             return
         if self._audit.plan is None:
             self._session.edit(lambda _: self._audit.start())
-        elif cell and cell == self._shown_cell and self._canvas.shows_closely(cell):
+        elif cell and cell == self._shown_cell and self._canvas.shows_closely(cell[1]):
             self._session.edit(lambda _: self._audit.finish_cell())
-        self._shown_cell = self._audit.next_cell
-        if self._shown_cell:
+        if cell := self._next_cell:
+            self._session.show_survey(cell[0])
             # The whole cell sets the zoom, however little of it is audited.
             self._canvas.show_for_checking(self._audit.cells[self._audit.done], 0.7)
+        self._shown_cell = cell
         self._refresh()
 
     def restart(self) -> None:
@@ -78,6 +81,17 @@ class AuditPanel(QWidget):
         self._shown_cell = None
         self._canvas.outline_cell(self, None)
 
+    @property
+    def _next_cell(self) -> tuple[Survey, Rect] | None:
+        survey, cell = self._audit.next_survey, self._audit.next_cell
+        return (survey, cell) if survey and cell else None
+
+    def _follow_date(self, survey: Survey) -> None:
+        """Each date has its own audit, over all its sites."""
+        self._audit, self._shown_cell = Audit(self._session.project, survey.date), None
+        self._canvas.outline_cell(self, None)
+        self.timer.trigger()
+
     def _suggestions(self) -> dict[str, float]:
         return {
             n: e.suggested_threshold for n, e in self._estimates.items() if e.suggested_threshold
@@ -89,7 +103,7 @@ class AuditPanel(QWidget):
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        plan, cell = self._audit.plan, self._audit.next_cell
+        plan, cell = self._audit.plan, self._next_cell
         at_work = cell is not None and cell == self._shown_cell
         self._estimates = self._audit.estimates()
         advice, label = _INTRODUCTION, "Go to the next cell" if plan else "Start the audit"
@@ -122,4 +136,5 @@ class AuditPanel(QWidget):
             (self.restart_button, plan),
         ):
             widget.setVisible(bool(shown))
-        self._canvas.outline_cell(self, None if is_stale else self._audit.next_outline)
+        is_here = cell and cell[0] is self._session.survey and not is_stale
+        self._canvas.outline_cell(self, self._audit.next_outline if is_here else None)

@@ -1,5 +1,6 @@
 """Two dates: the swipe, the offset between them, and each change as a pair of chips."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
 from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
 from PySide6.QtWidgets import (
+    QComboBox,
     QDoubleSpinBox,
     QHBoxLayout,
     QPushButton,
@@ -17,7 +19,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date
+from skytally.analysis.change import COLOURS, Comparison, saved_earlier_date, stop_comparing
+from skytally.analysis.job_change import JobComparison, overlapping
 from skytally.errors import SkytallyError
 from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
@@ -26,35 +29,47 @@ from skytally.gui.canvas.swipe import Swipe
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
 from skytally.gui.panels.id_model import IdModel, Index
 from skytally.gui.reviewer import Decision
+from skytally.gui.scene_files import SceneFiles
+from skytally.gui.session import date_text
 from skytally.gui.widgets import Notice, colour_key, command_button, describe, plain_label
 from skytally.project.project import Project
-from skytally.raster.scene import Scene
+from skytally.project.survey import Survey
 
 MOST_LISTED = 20_000
-_INVITATION = "Compare this project with one of an earlier date."
+_INVITATION = "Choose an earlier date to compare this one with."
+
+
+def _is_same(shown: Survey, wanted: Survey | Path | None) -> bool:
+    if isinstance(wanted, Path) and (path := shown.project.path):
+        return wanted.resolve() == path.resolve()
+    return shown is wanted
 
 
 class PairDelegate(QStyledItemDelegate):
-    def __init__(self, panel: "ChangePanel", swipe: Swipe, canvas: Canvas) -> None:
+    def __init__(self, panel: "ChangePanel", earlier: Imagery, canvas: Canvas) -> None:
         super().__init__(panel.view)
-        self._model, self._swipe = panel.model, swipe
+        self._panel = panel
         self._caches = [
-            ChipCache(panel.view, canvas.session, each) for each in (swipe.earlier, canvas.imagery)
+            ChipCache(panel.view, canvas.session, each) for each in (earlier, canvas.imagery)
         ]
 
     def sizeHint(self, option: QStyleOptionViewItem, _: Index) -> QSize:
         return QSize(2 * CHIP + 14, CHIP + 8 + option.fontMetrics.height())
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        comparison, row = self._swipe.comparison, self._model.ids[index.row()]
+        if self._panel.swipe is None:
+            return
+        comparison, row = self._panel.swipe.comparison, self._panel.model.ids[index.row()]
         corners, change = comparison.corners[row], comparison.found[row]
         painter.save()
         room = paint_frame(painter, option, f"{comparison.names[row]}, {change}")
-        dates = comparison.alignment.to_before(corners), corners
-        for cache, outline, left in zip(
-            self._caches, dates, (room.left(), room.right() - CHIP + 1), strict=True
-        ):
-            cache.paint(painter, QRect(left, room.top(), CHIP, CHIP), outline, COLOURS[change])
+        sides = (
+            (room.left(), comparison.before, comparison.alignment.to_before(corners)),
+            (room.right() - CHIP + 1, comparison.after, corners),
+        )
+        for cache, (left, survey, outline) in zip(self._caches, sides, strict=True):
+            place = QRect(left, room.top(), CHIP, CHIP)
+            cache.paint(painter, place, survey, outline, COLOURS[change])
         if (verdict := comparison.verdict(row)) is not None:
             paint_verdict(painter, room, "confirmed" if verdict else "no change", verdict)
         painter.restore()
@@ -66,7 +81,10 @@ class ChangePanel(QWidget):
         self._canvas, self._session = canvas, canvas.session
         self._worker = self._session.new_worker()
         self.swipe: Swipe | None = None
+        self._earlier: Imagery | None = None
+        self._earlier_date: str | None = None  # of the job; it goes along to other sites
         self._compared_version = -1
+        self.date_boxes = [QComboBox(), QComboBox()]
         self.summary = plain_label(_INVITATION)
         self.notice = Notice()
         self.slider = QSlider(Qt.Orientation.Horizontal)
@@ -80,7 +98,7 @@ class ChangePanel(QWidget):
         self.view, self.model = chip_list(), IdModel(self._session, self)
         self.view.setModel(self.model)
         self.view.setSelectionMode(self.view.SelectionMode.ExtendedSelection)
-        choose = command_button(self._session, "Earlier date…", "compare.start")
+        choose = command_button(self._session, "Another project…", "compare.project")
         export = command_button(self._session, "Export…", "compare.export")
         stop = command_button(self._session, "Stop", "compare.stop")
         measure = QPushButton("Measure")
@@ -95,6 +113,12 @@ class ChangePanel(QWidget):
         ]
 
         top, second, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
+        for box, name in zip(self.date_boxes, ("Earlier date", "Later date"), strict=True):
+            box.setPlaceholderText(name)
+            box.setToolTip(name)
+            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+            box.activated.connect(self._take_dates)
+            top.addWidget(box)
         top.addWidget(choose)
         for widget in self._controls:
             top.addWidget(widget, widget is self.slider)
@@ -113,27 +137,64 @@ class ChangePanel(QWidget):
         layout.setSpacing(3)
 
         self.timer = Debouncer(self, 200, self._compare_again)
-        self._session.project_edited.connect(self.timer.trigger)
-        for box in self.offsets:
-            box.setKeyboardTracking(False)
-            box.valueChanged.connect(self._nudge)
+        self._session.project_edited.connect(self._follow_edit)
+        self._session.survey_changed.connect(self._follow_survey)
+        for offset in self.offsets:
+            offset.setKeyboardTracking(False)
+            offset.valueChanged.connect(self._nudge)
         self.slider.valueChanged.connect(self._slide)
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
         measure.clicked.connect(self._remeasure)
         canvas.view_settled.connect(self._follow)
+        self._list_dates()
 
-    def compare_with(self, path: Path, chosen: bool = True) -> None:
-        """Without `chosen`, it is only the saved comparison coming back."""
-        project = self._session.project
+    def compare_with(self, earlier: Survey | Path, chosen: bool = True) -> None:
+        """A survey of this job, or another project. Without `chosen`, nothing is saved."""
+        project, later = self._session.project, self._session.survey
 
-        def work() -> tuple[Comparison, Scene]:
-            if project.path and path.resolve() == project.path.resolve():
+        def work() -> Comparison:
+            if isinstance(earlier, Survey):
+                return Comparison(earlier, later)
+            if project.path and earlier.resolve() == project.path.resolve():
                 raise SkytallyError("That is this project. Choose one of an earlier date.")
-            with Project.open(path) as before:
-                return Comparison(before, project), before.open_scene()
+            with Project.open(earlier) as before:
+                if len(before.dates) > 1:
+                    raise SkytallyError(
+                        f"{earlier.name} has several dates. Add this project's scenes to it, "
+                        "and compare them there."
+                    )
+                surveys = before.surveys
+                same_place = overlapping(later, surveys) if len(surveys) > 1 else surveys[0]
+                if same_place is None:
+                    raise SkytallyError(f"No scene of {earlier.name} shows this site.")
+                return Comparison(same_place, later)
 
         self.summary.setText("Measuring the offset between the dates…")
         self._worker.submit(work, partial(self._begin, chosen), partial(self._failed, chosen))
+
+    def compare_dates(self, first: str, second: str) -> None:
+        earlier, later = sorted([first, second])
+        self._session.show_date(later)
+        self._earlier_date = earlier
+        self.compare_with(self._session.site.surveys[earlier])
+
+    def compare_with_neighbour(self) -> None:
+        """The date on the map with the one before it or, if it is the first, with the next."""
+        dates = list(self._session.site.surveys)
+        place = max(1, dates.index(self._session.survey.date))
+        self.compare_dates(dates[place - 1], dates[place])
+
+    def stop(self) -> None:
+        self._earlier_date = None
+        self._session.edit(lambda _: stop_comparing(self._session.survey))
+        self._clear()
+
+    def exporter(self) -> Callable[[], JobComparison]:
+        """The comparison of all sites, to be made in any thread."""
+        (before, after), project = self._comparer().args, self._session.project
+        if before.project is project:
+            return partial(JobComparison, project, before.date, after.date)
+        return partial(JobComparison.of_projects, before.project, project)
 
     @property
     def is_reviewing(self) -> bool:
@@ -187,15 +248,73 @@ class ChangePanel(QWidget):
         self._lay_over_map(None)
         self.summary.setText(_INVITATION)
         self.notice.show_lines()
+        self._list_dates()
         for widget in self._controls:
             widget.setEnabled(False)
 
-    def _begin(self, chosen: bool, result: tuple[Comparison, Scene]) -> None:
-        comparison, scene = result
-        self._session.keep_open(scene)
-        self.swipe = Swipe(Imagery(self._session, scene), comparison)
-        self.swipe.earlier.pixels_arrived.connect(self._canvas.redraw)
-        self.view.setItemDelegate(PairDelegate(self, self.swipe, self._canvas))
+    def _list_dates(self) -> None:
+        dates, before = (
+            list(self._session.site.surveys),
+            self.swipe and self.swipe.comparison.before,
+        )
+        earlier = before.date if before and before.project is self._session.project else None
+        for box, date in zip(self.date_boxes, (earlier, self._session.survey.date), strict=True):
+            box.clear()
+            for each in dates:
+                box.addItem(date_text(each), each)
+            box.setCurrentIndex(-1 if date is None else dates.index(date))
+            box.setHidden(len(dates) == 1)
+
+    def _take_dates(self) -> None:
+        first, second = (box.currentData() for box in self.date_boxes)
+        if first is None:
+            self._session.show_date(second)
+        elif first == second:
+            self._session.show_status("Choose two different dates.")
+            self._list_dates()
+        else:
+            self.compare_dates(first, second)
+
+    def _follow_edit(self, topics: frozenset[str]) -> None:
+        if "comparison" in topics:
+            saved = saved_earlier_date(self._session.survey)
+            self._earlier_date = saved.date if isinstance(saved, Survey) else None
+        self.timer.start()
+
+    def _follow_survey(self) -> None:
+        self._compared_version = -1
+        self._clear()
+        self.timer.start()
+
+    def _is_current(self, comparison: Comparison) -> bool:
+        return self.swipe is not None and comparison.after is self._session.survey
+
+    def _show_earlier(self, before: Survey) -> Imagery:
+        """One reader serves all the dates of a project."""
+        session, earlier = self._session, self._earlier
+        if earlier and earlier.files.project is before.project:
+            earlier.show(before)
+            return earlier
+        if earlier:
+            earlier.close()
+        files = session.files
+        if before.project is not session.project:
+            files = SceneFiles(before.project, self._worker)
+            session.closing.connect(files.close)
+        self._earlier = earlier = Imagery(session, before, files)
+        earlier.pixels_arrived.connect(self._canvas.redraw)
+        self.view.setItemDelegate(PairDelegate(self, earlier, self._canvas))
+        return earlier
+
+    def _begin(self, chosen: bool, comparison: Comparison) -> None:
+        before, surveys = comparison.before, self._session.site.surveys.values()
+        is_gone = before.project is self._session.project and before not in surveys
+        if is_gone or comparison.after is not self._session.survey:
+            return
+        if before.project is self._session.project:
+            self._earlier_date = before.date
+        self.swipe = Swipe(self._show_earlier(before), comparison)
+        self._list_dates()
         for widget in self._controls:
             widget.setEnabled(True)
         if chosen:
@@ -228,43 +347,48 @@ class ChangePanel(QWidget):
         if self.swipe:
             offset = self.offsets[0].value(), self.offsets[1].value()
             self._worker.replace(
-                partial(Comparison, self.swipe.comparison.before, self._session.project, offset),
+                partial(Comparison, self.swipe.comparison.before, self._session.survey, offset),
                 self._nudged,
             )
 
     def _nudged(self, comparison: Comparison) -> None:
-        if self.swipe and not self._worker.busy:  # or a later nudge is on its way
+        if self._is_current(comparison) and not self._worker.busy:  # or a later nudge is coming
             self._session.edit(lambda _: comparison.save("Offset"))
             self._show(comparison)
 
     def _remeasure(self) -> None:
-        self._worker.replace(partial(self.comparer(), remeasure=True), self._nudged)
+        self._worker.replace(partial(self._comparer(), remeasure=True), self._nudged)
 
     def _compare_again(self) -> None:
         """Follows the project, which an undo can turn to another date or to none."""
-        project = self._session.project
-        if not self.isVisible() or project.ledger.version == self._compared_version:
+        version = self._session.project.history.version
+        if not self.isVisible() or version == self._compared_version:
             return
         if self._worker.busy:
             self.timer.start()
             return
-        self._compared_version, path = project.ledger.version, saved_earlier_date(project)
-        shown = self.swipe.comparison.before.path if self.swipe else None
-        if path and shown and path.resolve() == shown.resolve():
-            self._session.compute(self._worker, self.comparer(), self._show)
+        self._compared_version, wanted = version, self._wanted()
+        if self.swipe and _is_same(self.swipe.comparison.before, wanted):
+            self._session.compute(self._worker, self._comparer(), self._show)
             return
         self._clear()
-        if path:
-            self.compare_with(path, chosen=False)
+        if wanted:
+            self.compare_with(wanted, chosen=False)
 
-    def comparer(self) -> partial[Comparison]:
+    def _wanted(self) -> Survey | Path | None:
+        survey, date = self._session.survey, self._earlier_date
+        if date is not None and date < survey.date and date in self._session.site.surveys:
+            return self._session.site.surveys[date]
+        return saved_earlier_date(survey)
+
+    def _comparer(self) -> partial[Comparison]:
         """The comparison as things now stand, to be made in any thread."""
         if self.swipe is None:
-            raise SkytallyError("Compare this project with an earlier date first.")
-        return partial(Comparison, self.swipe.comparison.before, self._session.project)
+            raise SkytallyError("Compare this date with an earlier one first.")
+        return partial(Comparison, self.swipe.comparison.before, self._session.survey)
 
     def _show(self, comparison: Comparison) -> None:
-        if self.swipe is None:
+        if self.swipe is None or not self._is_current(comparison):
             return
         self.swipe.show(comparison)
         if not np.array_equal(self.model.ids, comparison.doubtful[:MOST_LISTED]):
@@ -274,9 +398,9 @@ class ChangePanel(QWidget):
             box.blockSignals(True)
             box.setValue(metres)
             box.blockSignals(False)
-        self.summary.setText(
-            ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
-        )
+        totals = ", ".join(f"{count:,} {change}" for change, count in comparison.totals().items())
+        has_sites = len(self._session.project.sites) > 1
+        self.summary.setText(f"At this site: {totals}" if has_sites else totals)
         self.notice.show_lines(*comparison.warnings)
         self.view.viewport().update()
         self._canvas.redraw()

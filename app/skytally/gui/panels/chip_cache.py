@@ -1,19 +1,24 @@
 """Chips for a list, cut in a worker as they scroll into view."""
 
 from collections import OrderedDict
+from contextlib import suppress
 
+import numpy as np
 from PySide6.QtCore import QObject, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyle, QStyleOptionViewItem
 
+from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_image
+from skytally.project.survey import Survey
 from skytally.raster.chips import cut_chip
 
 CHIP = 104
 CHIPS_KEPT = 1500
+Key = tuple[int, bytes]  # a survey's number, and corners in it
 _VERDICT_COLOURS = {False: QColor(190, 60, 0, 225), True: QColor(0, 105, 175, 225)}
 
 
@@ -51,18 +56,20 @@ class ChipCache(QObject):
         self._view = view
         self._imagery = imagery
         self._worker = session.new_worker()
-        self._worker.failed.disconnect()  # the map reports a damaged scene, once
-        self._chips: OrderedDict[bytes, tuple[QImage, Floats]] = OrderedDict()
-        self._missing: dict[bytes, Floats] = {}
+        self._chips: OrderedDict[Key, tuple[QImage, Floats]] = OrderedDict()
+        self._missing: dict[Key, tuple[Survey, Floats]] = {}
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._cut_missing)
-        imagery.stretch_changed.connect(self._forget)
+        imagery.style_changed.connect(self._forget)
+        imagery.files.reloaded.connect(self._forget)
 
-    def paint(self, painter: QPainter, place: QRect, corners: Floats, colour: str) -> None:
+    def paint(
+        self, painter: QPainter, place: QRect, survey: Survey, corners: Floats, colour: str
+    ) -> None:
         painter.fillRect(place, QColor("#26282b"))
-        key = corners.tobytes()
+        key = survey.number, corners.tobytes()
         if key not in self._chips:
-            self._missing[key] = corners.copy()
+            self._missing[key] = survey, corners.copy()
             self._timer.start()
             return
         image, (length, width) = self._chips[key]
@@ -74,16 +81,23 @@ class ChipCache(QObject):
 
     def _cut_missing(self) -> None:
         wanted, self._missing = self._missing, {}
-        scene, side = self._imagery.scene, round(CHIP * self._view.devicePixelRatioF())
+        files, style = self._imagery.files, self._imagery.style
+        side = round(CHIP * self._view.devicePixelRatioF())
 
-        def cut() -> dict[bytes, tuple[QImage, Floats]]:
-            stretch, fresh = self._imagery.stretch(), (k for k in wanted if k not in self._chips)
-            chips = {key: cut_chip(scene, stretch, wanted[key], side) for key in fresh}
-            return {key: (to_image(pixels), size / side) for key, (pixels, size) in chips.items()}
+        def cut() -> dict[Key, tuple[QImage, Floats]]:
+            chips = {}
+            for key in (key for key in wanted if key not in self._chips):
+                survey, corners = wanted[key]
+                pixels, size = np.zeros((1, 1, 4), np.uint8), np.zeros(2)
+                with suppress(SkytallyError):  # the map reports a damaged scene, once
+                    raster = files.open(survey, style.bands)
+                    pixels, size = cut_chip(raster, style.stretch(raster), corners, side)
+                chips[key] = to_image(pixels), size / side
+            return chips
 
         self._worker.replace(cut, self._keep)
 
-    def _keep(self, chips: dict[bytes, tuple[QImage, Floats]]) -> None:
+    def _keep(self, chips: dict[Key, tuple[QImage, Floats]]) -> None:
         self._chips.update(chips)
         while len(self._chips) > CHIPS_KEPT:
             self._chips.popitem(last=False)

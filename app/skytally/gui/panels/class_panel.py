@@ -13,9 +13,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from skytally._util.words import plural
 from skytally.geo.boxes import Floats
 from skytally.gui.panels.threshold_slider import BINS, ThresholdSlider
-from skytally.gui.session import Session
+from skytally.gui.session import Session, date_text
 from skytally.gui.widgets import plain_label, swatch
 from skytally.project.objects import Objects
 
@@ -119,10 +120,14 @@ class ClassPanel(QWidget):
 
     def _refresh(self) -> None:
         session, project = self._session, self._session.project
-        counts = project.counts(session.counted)
+        counts = session.counts()
         colours = project.colours
         min_scores = {name: run.min_score for run in project.runs for name in run.thresholds}
         thresholds = project.thresholds_in_use(session.trial_thresholds)
+        date = session.survey.date
+        too_coarse = set[str]().union(
+            *(survey.coverage.too_coarse_for for survey in project.surveys_on(date))
+        )
         for name in self.rows.keys() - colours.keys():
             self.rows.pop(name).deleteLater()
         for name, colour in colours.items():
@@ -130,18 +135,19 @@ class ClassPanel(QWidget):
                 self.rows[name] = ClassRow(session, name)
                 self._layout.addWidget(self.rows[name])
             parts = [f"{counts[name]:,}"] if name in counts else []
-            if name in project.coverage.too_coarse_for:
+            if name in too_coarse:
                 parts.append("too coarse")
             text = ", ".join(parts) or "not surveyed"
             self.rows[name].refresh(text, colour, thresholds.get(name, []), min_scores.get(name, 0))
-        total = sum(counts.values())
-        self.total.setText(
-            f"{total:,} object{'s' * (total != 1)}"
-            if counts or min_scores
-            else "Press Run to search the scene."
-        )
-        if project.ledger.version != self._charted_version:
-            self._charted_version, names = project.ledger.version, project.class_table
+        total = plural(sum(counts.values()), "object")
+        if len(project.dates) > 1:
+            total = f"{date_text(date)}: {total}"
+        if (sites := len(project.surveys_on(date))) > 1:
+            total += f" at {sites:,} sites"
+        what = "the scene" if session.is_one_scene else f"all {len(project.scenes):,} scenes"
+        self.total.setText(total if counts or min_scores else f"Press Run to search {what}.")
+        if (version := project.history.version) != self._charted_version:
+            self._charted_version, names = version, project.class_table
             self._worker.replace(
                 lambda: _histograms(session.objects, len(names)), lambda h: self._chart(names, h)
             )

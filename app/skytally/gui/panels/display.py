@@ -2,17 +2,15 @@
 
 import numpy as np
 import pyqtgraph as pg
-from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFormLayout, QPushButton, QSlider, QVBoxLayout, QWidget
 
-from skytally.gui.canvas.imagery import Imagery
+from skytally.gui.canvas.imagery import Imagery, Style
 from skytally.gui.dialogs.scene_settings import BandPicker
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
-from skytally.raster.scene import Scene
-from skytally.raster.stretch import Stretch
+from skytally.raster.base import Raster
 
 _BAND_COLOURS = ("#d55e00", "#009e73", "#0072b2")
 # The axis runs from the model's black point, 0, to its white point, 1, and a little beyond.
@@ -25,9 +23,10 @@ class DisplayPanel(QWidget):
         self._session = session
         self._imagery = imagery
         self._worker = session.new_worker()
-        self._scene: Scene | None = None  # once its statistics have been read
+        self._worker.failed.disconnect()  # the map reports a damaged scene, once
+        self._chosen_bands: tuple[int, ...] | None = None
         self._plot: pg.PlotWidget | None = None
-        self.bands = BandPicker(session.scene)
+        self.bands = BandPicker()
         self.brightness = QSlider(Qt.Orientation.Horizontal)
         self.brightness.setRange(-100, 100)
         self.levels = pg.LinearRegionItem(
@@ -53,11 +52,11 @@ class DisplayPanel(QWidget):
         self._layout.addWidget(self.reset_button)
         self._layout.addStretch()
 
-        self.bands.bands_changed.connect(self._load)
+        self.bands.bands_changed.connect(self._choose_bands)
         self.levels.sigRegionChanged.connect(self._restyle)
         self.brightness.valueChanged.connect(self._restyle)
         self.reset_button.clicked.connect(self._reset)
-        session.scene_changed.connect(self._reset)
+        session.survey_changed.connect(self._load)
 
     def showEvent(self, _: QShowEvent) -> None:
         if self._plot is None:  # made late, as most users never open this panel
@@ -67,50 +66,43 @@ class DisplayPanel(QWidget):
             self._plot.hideButtons()
             self._plot.getPlotItem().showAxes(False)
             self._layout.insertWidget(1, self._plot)
-            self._load()
+        self._load()
 
     def _reset(self) -> None:
-        self._scene = None
-        self.bands.show_bands(self._session.scene.bands.indexes)
         self.levels.setRegion((0, 1))
         self.brightness.setValue(0)
+        self._choose_bands(None)
+
+    def _choose_bands(self, bands: tuple[int, ...] | None) -> None:
+        self._chosen_bands = bands and tuple(bands)
+        self._restyle()
         self._load()
 
     def _load(self) -> None:
-        own, bands = self._session.scene, self.bands.chosen()
+        survey, bands = self._session.survey, self._chosen_bands
 
-        def read() -> tuple[Scene, list[np.ndarray]]:
-            scene = (
-                own
-                if bands == own.bands.indexes
-                else Scene(own.path, replace(own.options, bands=bands))
-            )
-            planes = zip(scene.samples, scene.stretch.low, scene.stretch.high, strict=True)
-            return scene, [
+        def read() -> tuple[Raster, list[np.ndarray]]:
+            raster = self._session.files.open(survey, bands)
+            planes = zip(raster.samples, raster.stretch.low, raster.stretch.high, strict=True)
+            return raster, [
                 np.histogram((v - low) / (high - low), _EDGES)[0] for v, low, high in planes
             ]
 
-        self._worker.replace(read, self._loaded)
+        if self.isVisible():
+            self._worker.replace(read, self._loaded)
 
-    def _loaded(self, result: tuple[Scene, list[np.ndarray]]) -> None:
-        self._scene, histograms = result
-        if self._plot is not None:
-            self._plot.clear()
-            for counts, colour in zip(
-                histograms, _BAND_COLOURS if len(histograms) == 3 else ["#888"], strict=True
-            ):
-                self._plot.plot(_EDGES, np.sqrt(counts), stepMode="center", pen=pg.mkPen(colour))
-            self._plot.addItem(self.levels)
-        self._restyle()
+    def _loaded(self, result: tuple[Raster, list[np.ndarray]]) -> None:
+        raster, histograms = result
+        if self._plot is None or self._worker.busy:  # a later choice is on its way
+            return
+        self.bands.show_bands(raster.bands.indexes, raster.band_count)
+        self._plot.clear()
+        colours = _BAND_COLOURS if len(histograms) == 3 else ["#888"]
+        for counts, colour in zip(histograms, colours, strict=True):
+            self._plot.plot(_EDGES, np.sqrt(counts), stepMode="center", pen=pg.mkPen(colour))
+        self._plot.addItem(self.levels)
 
     def _restyle(self) -> None:
-        if self._scene is None:
-            return
-        base, (black, white) = self._scene.stretch, self.levels.getRegion()
-        low, span = np.array(base.low), np.subtract(base.high, base.low)
-        lows, highs = (
-            tuple((low + share * span).tolist()) for share in (black, max(white, black + 0.01))
-        )
-        self._imagery.restyle(
-            self._scene, Stretch(lows, highs, base.gamma * 3 ** (-self.brightness.value() / 100))
-        )
+        black, white = self.levels.getRegion()
+        gamma = 3 ** (-self.brightness.value() / 100)
+        self._imagery.restyle(Style(self._chosen_bands, black, max(white, black + 0.01), gamma))

@@ -14,17 +14,29 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from skytally.geo.boxes import Indices
+from skytally.geo.boxes import Floats, Indices
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
 from skytally.gui.panels.id_model import ClassChoice, IdModel, Index, SelectionLink
 from skytally.gui.reviewer import Decision
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
-from skytally.project.objects import REJECTED, STATUS_NAMES, Status
+from skytally.project.objects import REJECTED, STATUS_NAMES, Status, by_survey
+from skytally.project.project import Project
 from skytally.project.review_priority import REASONS, ReviewPriority, review_priority
 
 MOST_LISTED = 5000  # a sitting's worth; the next come when these are done
+
+
+def _side_by_side(project: Project, ids: Indices) -> Floats:
+    """Corners at one scale, with the sites laid apart, so that sizes and overlaps compare."""
+    corners, left = project.columns.rows["corners"][ids], 0.0
+    for _, places in by_survey(project.columns.surveys[ids]):
+        size = project.survey_of(int(ids[places[0]])).georeference.pixel_size
+        scaled = corners[places] * (1 if size is None else size)
+        corners[places] = scaled - scaled.min(axis=(0, 1)) + (left, 0)
+        left = corners[places, :, 0].max() + 1
+    return corners
 
 
 class ChipDelegate(QStyledItemDelegate):
@@ -43,7 +55,10 @@ class ChipDelegate(QStyledItemDelegate):
         score = f"{row['score']:.2f}" + (f" {REASONS[reason]}" if reason >= 0 else "")
         painter.save()
         room = paint_frame(painter, option, name, score)
-        self._chips.paint(painter, room, row["corners"], session.project.colours.get(name, "white"))
+        if state != Status.GONE:  # as it is for a moment, once its scene has been removed
+            survey = session.project.survey_of(int(object_id))
+            colour = session.project.colours.get(name, "white")
+            self._chips.paint(painter, room, survey, row["corners"], colour)
         if state > Status.DETECTED:
             paint_verdict(painter, room, STATUS_NAMES[state], bool(state != REJECTED))
         painter.restore()
@@ -70,11 +85,15 @@ class GalleryPanel(QWidget):
         layout.addWidget(self.view)
         layout.setContentsMargins(4, 4, 4, 0)
         layout.setSpacing(4)
+        session.files.reloaded.connect(self._forget)
         session.shown_changed.connect(self._refresh)
         self.class_box.activated.connect(self._refresh)
 
-    def showEvent(self, _: QShowEvent) -> None:
+    def _forget(self) -> None:
         self._listed_for = None
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._forget()
         self._refresh()
 
     @property
@@ -122,7 +141,8 @@ class GalleryPanel(QWidget):
         basis = (
             label,
             project.thresholds,
-            list(project.ledger.records["run"].values()),
+            project.runs,
+            session.survey.date,
             set(session.hidden_classes),
         )
         if basis != self._listed_for:
@@ -133,7 +153,7 @@ class GalleryPanel(QWidget):
             def rank() -> ReviewPriority:
                 classes = objects.classes[ids]
                 return review_priority(
-                    objects.rows["corners"][ids],
+                    _side_by_side(project, ids),
                     classes,
                     objects.rows["score"][ids],
                     limits[ids],

@@ -1,6 +1,6 @@
 """Choose the model and the device, and run."""
 
-import html
+from contextlib import suppress
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import (
@@ -12,18 +12,60 @@ from PySide6.QtWidgets import (
 )
 
 from skytally.catalog.models import DEFAULT_MODEL, Model, list_models
-from skytally.detection.pipeline import area_to_search
 from skytally.detection.scale import choose_scale
 from skytally.errors import SkytallyError
 from skytally.gui.runner import Runner
 from skytally.gui.session import Session
-from skytally.gui.widgets import Notice, command_button, device_choice, plain_label, thorough_choice
+from skytally.gui.widgets import (
+    Notice,
+    command_button,
+    device_choice,
+    plain_label,
+    plain_tip,
+    thorough_choice,
+)
+from skytally.project.project import Project
+from skytally.project.survey import Survey
+from skytally.workflows.search import RunSettings, Searcher
+
+
+def _run_label(project: Project, settings: RunSettings) -> str:
+    searcher = Searcher(settings)
+    if any(map(searcher.resumes, project.surveys)):
+        return "Resume"
+    if len(project.scenes) > 1 and project.runs:
+        with suppress(SkytallyError):  # Run will say it
+            new, whole = (
+                sum(task.pixels for task in searcher.plan(project, again=again))
+                for again in (False, True)
+            )
+            if new < whole:
+                return "Run on the rest" if new else "Run again"
+    return "Run" if project.surveys[0].area is None else "Run on area"
+
+
+def _remarks(session: Session, survey: Survey, model: Model) -> list[str | None]:
+    """On the imagery that the map shows."""
+    try:
+        raster = session.files.open(survey)
+    except SkytallyError:
+        return []  # the map reports it
+    remarks: list[str | None] = list(raster.remarks)
+    if survey.georeference.pixel_size is None:
+        return [*remarks, "Run will ask for its pixel size."]
+    for part in raster.parts():
+        try:
+            remarks.append(choose_scale(part, model.card).warning)
+        except SkytallyError as error:
+            remarks.append(str(error).replace(str(part.path), "The scene"))
+    return remarks
 
 
 class ModelPanel(QWidget):
     def __init__(self, session: Session, runner: Runner, settings: QSettings) -> None:
         super().__init__()
         self._session, self._runner, self._settings = session, runner, settings
+        self._worker = session.new_worker()
         self._models: list[Model] = []
         self._problems: list[str] = []
         self.model_box, self.device_box = QComboBox(), device_choice()
@@ -61,7 +103,7 @@ class ModelPanel(QWidget):
         self.thorough_box.setChecked(bool(runs) and runs[-1].thorough)
         self.thorough_box.toggled.connect(self._refresh)
         self.model_box.currentIndexChanged.connect(self._model_chosen)
-        for signal in (runner.running_changed, session.scene_changed, session.project_edited):
+        for signal in (runner.running_changed, session.survey_changed, session.project_edited):
             signal.connect(self._refresh)
 
     @property
@@ -69,12 +111,9 @@ class ModelPanel(QWidget):
         return self._models[self.model_box.currentIndex()]
 
     @property
-    def device(self) -> str:
-        return self.device_box.currentData()
-
-    @property
-    def thorough(self) -> bool:
-        return self.thorough_box.isChecked()
+    def run_settings(self) -> RunSettings:
+        device, thorough = self.device_box.currentData(), self.thorough_box.isChecked()
+        return RunSettings(self.model, device=device, thorough=thorough)
 
     def toggle_thorough(self) -> None:
         self.thorough_box.click()
@@ -85,7 +124,7 @@ class ModelPanel(QWidget):
         self.model_box.clear()
         self.model_box.addItems([model.card.id for model in self._models])
         for row, model in enumerate(self._models):
-            tip = f"<p>{html.escape(model.card.summary)}</p>"
+            tip = plain_tip(model.card.summary)
             self.model_box.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)
         self.model_box.setCurrentIndex(max(0, self.model_box.findText(chosen)))
         self.model_box.blockSignals(False)
@@ -98,12 +137,12 @@ class ModelPanel(QWidget):
         if len(card.classes) > 8:
             facts["Finds"] = f"{', '.join(card.class_names[:6])} and {len(card.classes) - 6} more"
         self.facts.setText("\n".join(f"{label}: {text}" for label, text in facts.items()))
-        self.facts.setToolTip(f"<p>{html.escape(card.credit)}</p>")
+        self.facts.setToolTip(plain_tip(card.credit))
         self.summary.setText(card.summary)
         self._refresh()
 
     def _refresh(self) -> None:
-        running, scene = self._runner.running, self._session.scene
+        running = self._runner.running
         for widget in (
             self.run_button,
             self.view_button,
@@ -113,25 +152,17 @@ class ModelPanel(QWidget):
         ):
             widget.setEnabled(not running)
         self.cancel_button.setEnabled(running)
-        project = self._session.project
-        area, resumes = project.ledger.records["area"], False
-        if project.runs and not running and not (last := project.runs[-1]).finished:
-            resumes = (
-                last.model == self.model.card.id
-                and last.thorough == self.thorough_box.isChecked()
-                and last.area == area_to_search(scene, project.area).wkt
-            )
-        self.run_button.setText("Resume" if resumes else "Run on area" if area else "Run")
-        try:
-            warning = choose_scale(scene, self.model.card).warning
-        except SkytallyError as error:
-            asks = scene.georeference.pixel_size is None
-            warning = (
-                "Run will ask for its pixel size."
-                if asks
-                else str(error).replace(str(scene.path), "The scene")
-            )
-        past = [] if running else self._session.project.caveats()
-        self.notice.show_lines(
-            *dict.fromkeys([*scene.remarks, warning, *past, self._runner.advice, *self._problems])
-        )
+        session, survey, settings = self._session, self._session.survey, self.run_settings
+
+        def describe() -> tuple[str, list[str | None]]:
+            remarks = _remarks(session, survey, settings.model)
+            if running:
+                return "Run", remarks
+            return _run_label(session.project, settings), [*remarks, *session.project.caveats()]
+
+        session.compute(self._worker, describe, self._show)
+
+    def _show(self, result: tuple[str, list[str | None]]) -> None:
+        label, remarks = result
+        self.run_button.setText(label)
+        self.notice.show_lines(*dict.fromkeys([*remarks, self._runner.advice, *self._problems]))

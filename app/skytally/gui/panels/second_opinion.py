@@ -27,7 +27,6 @@ from skytally.analysis.disagreement import (
 from skytally.catalog.models import find_model, list_models
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
-from skytally.errors import SkytallyError
 from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.markers import Markers
@@ -36,8 +35,9 @@ from skytally.gui.panels.id_model import IdModel, Index
 from skytally.gui.reviewer import Decision
 from skytally.gui.widgets import colour_key, plain_label
 from skytally.project.objects import STATUS_NAMES, Status
-from skytally.project.project import Project
 from skytally.project.records import Run
+from skytally.project.survey import Survey
+from skytally.workflows.search import RunSettings, Searcher
 
 MOST_LISTED = 20_000
 KINDS = {
@@ -66,7 +66,7 @@ class _Delegate(QStyledItemDelegate):
             painter.save()
             room = paint_frame(painter, option, found.names[row], words)
             place = QRect(room.left(), room.top(), CHIP, CHIP)
-            self._cache.paint(painter, place, found.corners[row], colour)
+            self._cache.paint(painter, place, self._session.survey, found.corners[row], colour)
             if self._session.objects.states[found.ids[row]] == Status.ACCEPTED:
                 paint_verdict(painter, place, STATUS_NAMES[Status.ACCEPTED], True)
             painter.restore()
@@ -77,7 +77,7 @@ class SecondOpinionPanel(QWidget):
         super().__init__()
         self._canvas, self._session, self._device = canvas, canvas.session, device
         self._worker, self._marks = self._session.new_worker(), Markers()
-        self._other: Project | None = None
+        self._other: Survey | None = None
         self._offered_for: list[Run] | None = None
         self._searching = self._stopping = False
         self.found: Disagreement | None = None
@@ -103,6 +103,7 @@ class SecondOpinionPanel(QWidget):
         self.timer = Debouncer(self, 200, self._compare)
         self._session.project_edited.connect(self.timer.trigger)
         self._session.closing.connect(self._clear)
+        self._session.survey_changed.connect(self._clear)
         self.button.clicked.connect(self.toggle)
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
         self._show(None)
@@ -120,23 +121,19 @@ class SecondOpinionPanel(QWidget):
 
     def toggle(self) -> None:
         """Lay the chosen model over the project, or take it off again."""
-        project, scene = self._session.project, self._session.scene
+        survey = self._session.survey
         if self._searching or self._other:
             self._clear()
             return
         self._offer_models()
-        area, wanted = project.surveyed(), set(project.searched_classes())
-        if area.is_empty:
+        if survey.surveyed().is_empty:
             self._session.show_status("Run a model first, so that there is something to compare.")
             return
         name, device = self.model_box.currentText(), self._device()
 
-        def search() -> Project:
-            model, other = find_model(name), Project.create(scene)
-            if not wanted & set(model.card.class_names):
-                raise SkytallyError(f"{name} finds none of the classes that were searched for.")
-            other.record(Pipeline(scene, model, device=device, area=area), self._watch)
-            return other
+        def search() -> Survey:
+            searcher = Searcher(RunSettings(find_model(name), device=device))
+            return searcher.second_opinion(survey, self._session.files.open(survey), self._watch)
 
         self._searching, self._stopping = True, False
         self._worker.submit(search, self._searched, self._failed)
@@ -156,7 +153,9 @@ class SecondOpinionPanel(QWidget):
         own, kind = int(found.ids[row]), found.kinds[row]
         if kind == ONLY_THERE and is_real and row not in self._added:
             self._added.add(row)
-            self._session.edit(lambda project: project.add(found.corners[row], found.names[row]))
+            self._session.edit(
+                lambda _: self._session.survey.add(found.corners[row], found.names[row])
+            )
         elif kind == OTHER_CLASS and is_real:
             self._session.edit(lambda project: project.set_class(own, found.names[row]))
         elif own:
@@ -179,7 +178,7 @@ class SecondOpinionPanel(QWidget):
             self._worker.post(partial(self.summary.setText, text))
             yield result
 
-    def _searched(self, other: Project) -> None:
+    def _searched(self, other: Survey) -> None:
         self._searching, self._other = False, None if self._stopping else other
         self._show(None)
         self._compare()
@@ -210,19 +209,18 @@ class SecondOpinionPanel(QWidget):
     def _compare(self) -> None:
         self.timer.stop()
         if self._other and self.isVisible():
-            work = partial(disagree, self._session.project, self._other)
+            work = partial(disagree, self._session.survey, self._other)
             self._session.compute(self._worker, work, self._take)
         elif self.isVisible() and not self._searching:
             self._offer_models()
 
     def _offer_models(self) -> None:
         """Those that look for most of what was found come first."""
-        project = self._session.project
-        runs = project.runs[-1:]
+        runs = self._session.project.runs[-1:]
         if runs == self._offered_for:
             return
         self._offered_for, own = runs, [run.model for run in runs]
-        counts = project.counts(self._session.counted)
+        counts = self._session.counts()
         cards = [model.card for model in list_models()[0]]
         cards.sort(key=lambda c: (c.id in own, -sum(counts.get(n, 0) for n in c.class_names)))
         self.model_box.clear()

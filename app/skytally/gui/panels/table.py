@@ -32,20 +32,21 @@ TITLES = (
     "Azimuth (°)",
     "Status",
     "Model",
+    "Site",
     "Note",
 )
-ID, CLASS, SCORE, LENGTH, WIDTH, AZIMUTH, STATUS, MODEL, NOTE = range(len(TITLES))
+ID, CLASS, SCORE, LENGTH, WIDTH, AZIMUTH, STATUS, MODEL, SITE, NOTE = range(len(TITLES))
 _FORMATS = {ID: "{}", SCORE: "{:.2f}", LENGTH: "{:.1f}", WIDTH: "{:.1f}", AZIMUTH: "{:.0f}"}
 _EXACT_UP_TO = 20_000
 
 
 def _column(project: Project, ids: Indices, column: int) -> np.ndarray:
-    objects = project.ledger.objects
+    objects = project.columns
     if column in (LENGTH, WIDTH, AZIMUTH):
-        corners = objects.rows["corners"][ids]
-        return project.georeference.measure(corners, exact=len(ids) <= _EXACT_UP_TO)[
-            column - LENGTH
-        ]
+        return project.measure(ids, exact=len(ids) <= _EXACT_UP_TO)[column - LENGTH]
+    if column == SITE:
+        names = {s.number: site.name for site in project.sites for s in site.surveys.values()}
+        return np.array([names.get(n) for n in objects.surveys[ids].tolist()], dtype=object)
     if column == CLASS:
         return np.array(project.class_table, dtype=object)[objects.classes[ids]]
     if column == STATUS:
@@ -136,6 +137,8 @@ class TablePanel(QWidget):
         header.setDefaultSectionSize(108)
         header.resizeSection(ID, 80)
         header.resizeSection(CLASS, 130)
+        header.resizeSection(SITE, 160)
+        header.hideSection(SITE)
 
         filters, layout = QHBoxLayout(), QVBoxLayout(self)
         for widget in (self.class_box, self.status_box, self.search, self.count):
@@ -193,13 +196,13 @@ class TablePanel(QWidget):
         state = self.status_box.currentData()
         label = self.class_box.currentData()
         words = self.search.text().strip()
-        listed = session.shown.copy() if state != REJECTED else np.ones(len(objects), dtype=bool)
+        listed = session.shown.copy() if state != REJECTED else session.of_date()
         if state is not None:
             listed &= objects.states == state
         if label is not None:
             listed &= objects.classes == label
         if words:
-            notes = session.project.ledger.records["note"]
+            notes = session.project.notes
             matching = [i for i, note in notes.items() if words.casefold() in note.casefold()]
             number = words.removeprefix("#")
             matching += [int(number)] if number.isdecimal() and len(number) < 10 else []
@@ -211,6 +214,7 @@ class TablePanel(QWidget):
             return
         project, header = self._session.project, self.view.horizontalHeader()
         descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+        self.view.setColumnHidden(SITE, len(project.sites) == 1)
         ids = np.flatnonzero(self._listed())
         self._worker.replace(
             partial(_sorted, project, ids, header.sortIndicatorSection(), descending),

@@ -15,8 +15,9 @@ _SIDES = [
 
 
 class _Texts(QAbstractTableModel):
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, text_columns: int) -> None:
         super().__init__(parent)
+        self._text_columns = text_columns
         self.headings: Sequence[str] = ()
         self.rows: Sequence[Sequence[str]] = ()
 
@@ -29,18 +30,19 @@ class _Texts(QAbstractTableModel):
     def headerData(self, section: int, _: Qt.Orientation, role: int = 0) -> object:
         if role == 0 and section < len(self.headings):
             return self.headings[section]
-        return _SIDES[section > 0] if role == _ALIGNMENT else None
+        return _SIDES[section >= self._text_columns] if role == _ALIGNMENT else None
 
     def data(self, index: Index, role: int = 0) -> object:
         if role == 0:
             return self.rows[index.row()][index.column()]
-        return _SIDES[index.column() > 0] if role == _ALIGNMENT else None
+        return _SIDES[index.column() >= self._text_columns] if role == _ALIGNMENT else None
 
 
 class TextTable(QTableView):
-    def __init__(self, narrowest: int = 40) -> None:
+    def __init__(self, narrowest: int = 40, text_columns: int = 1) -> None:
+        """The columns after the first `text_columns` hold numbers."""
         super().__init__(showGrid=False, wordWrap=False)
-        self.texts = _Texts(self)
+        self.texts = _Texts(self, text_columns)
         self.setModel(self.texts)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setAlternatingRowColors(True)

@@ -74,12 +74,12 @@ class AreaTool(PolygonTool):
         super().__init__(canvas, self._change_area)
 
     def _change_area(self, drawn: shapely.Geometry) -> None:
-        whole, area = shapely.box(*self.session.scene.extent), self.session.project.area
+        whole, area = shapely.box(*self.session.georeference.extent), self.session.survey.area
         area = (
             (area or whole) - drawn if self._cuts else ((area | drawn) if area else drawn) & whole
         )
         if area.area:
-            self.session.edit(lambda project: project.set_area(area))
+            self.session.edit(lambda _: self.session.survey.set_area(area))
         else:
             self.session.show_status("That would leave nothing of the scene to search.")
 
@@ -92,4 +92,5 @@ class ObscuredTool(PolygonTool):
         super().__init__(canvas, self._mark)
 
     def _mark(self, drawn: shapely.Geometry) -> None:
-        self.session.edit(lambda project: project.mark_obscured(drawn, not self._cuts, pixels=True))
+        survey = self.session.survey
+        self.session.edit(lambda _: survey.mark_obscured(drawn, not self._cuts, pixels=True))

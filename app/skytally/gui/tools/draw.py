@@ -49,7 +49,7 @@ class DrawTool(Tool):
         corners = self._corners()
         self.abandon()
         if (name := self._class_name()) and (
-            added := self.session.edit(lambda p: p.add(corners, name))
+            added := self.session.edit(lambda _: self.session.survey.add(corners, name))
         ):
             self.session.hidden_classes.discard(name)
             self.session.refresh()
@@ -67,12 +67,12 @@ class DrawTool(Tool):
 
     def _corners(self) -> Floats:
         assert self._side is not None
-        project = self.session.project
-        start, end, side = np.array([*self._axis, self._side]) * project.georeference.pixel_shape
+        survey = self.session.survey
+        start, end, side = np.array([*self._axis, self._side]) * survey.georeference.pixel_shape
         (dx, dy), length = end - start, np.hypot(*(end - start))
         width = 2 * abs((side - start) @ [-dy, dx]) / length
         if width * self.canvas.view.zoom < 3:
             width = USUAL_WIDTH * length
-        return project.corners_of(
+        return survey.corners_of(
             np.array([[*(start + end) / 2, length, width, np.arctan2(dy, dx)]])
         )[0]

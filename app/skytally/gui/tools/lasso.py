@@ -32,7 +32,7 @@ class LassoTool(Tool):
         if len(points) < 4:
             return
         loop, objects = valid_polygons(shapely.Polygon(points)), self.session.objects
-        ids = np.flatnonzero(self.session.shown & objects.within(*loop.bounds))
+        ids = objects.ids_within(loop.bounds, self.session.on_map)
         ids = ids[shapely.contains_xy(loop, objects.x[ids], objects.y[ids])]
         self.session.select(np.union1d(self.session.selection, ids) if self._adds else ids)
 

@@ -23,7 +23,7 @@ class RulerTool(Tool):
     def reading(self) -> str:
         if self._ends is None:
             return ""
-        metres = self.session.project.georeference.distance(self._ends)
+        metres = self.session.georeference.distance(self._ends)
         if metres is None:
             return f"{np.linalg.norm(self._ends[1] - self._ends[0]):,.1f} px"
         return f"{metres:,.1f} m" if metres < 10_000 else f"{metres / 1000:,.2f} km"

@@ -51,8 +51,8 @@ class SelectTool(Tool):
             elif self._handle is None:
                 self.canvas.start_pan(self._start)
                 self._start = None
-        if self._dragging and self._handle and len(self.session.selection):
-            self.canvas.moving = self.session.project.corners_of(self._dragged_to(point))
+        if self._dragging and self._handle and len(self.session.selection_on_map):
+            self.canvas.moving = self.session.survey.corners_of(self._dragged_to(point))
         self._lasso.move(point)
         return self._dragging
 
@@ -61,9 +61,10 @@ class SelectTool(Tool):
             return
         if not self._dragging:
             self._click(point)
-        elif self._handle and len(self.session.selection):
+        elif self._handle and len(self.session.selection_on_map):
             boxes, title = self._dragged_to(point), _TITLES.get(self._handle, "Resize")
-            self.session.edit_selection(lambda project, ids: project.set_boxes(ids, boxes, title))
+            ids = self.session.selection_on_map
+            self.session.edit(lambda project: project.set_boxes(ids, boxes, title))
         else:
             self._lasso.release(point)
         self.canvas.abandon_gesture()
@@ -103,9 +104,7 @@ class SelectTool(Tool):
     def _hits(self, point: Floats) -> np.ndarray:
         """Nearest first and then smallest, so that a car on a ship's deck can be picked."""
         objects, reach = self.session.objects, CLICK_REACH / self.canvas.view.zoom
-        ids = np.flatnonzero(
-            objects.within(*(point - reach), *(point + reach)) & self.session.shown
-        )
+        ids = objects.ids_within((*(point - reach), *(point + reach)), self.session.on_map)
         corners = objects.rows["corners"][ids]
         distance = shapely.distance(shapely.polygons(corners), shapely.Point(point))
         order = np.lexsort((areas(corners), distance))
@@ -113,12 +112,12 @@ class SelectTool(Tool):
 
     def _handles(self) -> dict[Handle, Floats]:
         """On the screen. A box too small to grab by its middle has none."""
-        if not len(self.session.selection):
+        if not len(self.session.selection_on_map):
             return {}
-        view, shape = self.canvas.view, self.session.project.georeference.pixel_shape
+        view, shape = self.canvas.view, self.session.georeference.pixel_shape
         moving = self.canvas.moving
         lead = (
-            self.session.project.boxes(self.session.selection[-1:])
+            self.session.project.boxes(self.session.selection_on_map[-1:])
             if moving is None
             else to_boxes(moving[-1:] * shape)
         )
@@ -130,7 +129,7 @@ class SelectTool(Tool):
         }
 
     def _handle_at(self, point: Floats) -> Handle | None:
-        if not len(self.session.selection):
+        if not len(self.session.selection_on_map):
             return None
         cursor, handles = self.canvas.view.to_screen(point), self._handles()
         if handles:
@@ -143,7 +142,10 @@ class SelectTool(Tool):
     def _dragged_to(self, point: Floats) -> Floats:
         assert self._handle is not None and self._start is not None
         project = self.session.project
-        shape = project.georeference.pixel_shape
+        shape = self.session.georeference.pixel_shape
         return dragged(
-            project.boxes(self.session.selection), self._handle, self._start * shape, point * shape
+            project.boxes(self.session.selection_on_map),
+            self._handle,
+            self._start * shape,
+            point * shape,
         )
