@@ -8,6 +8,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox
 
+from skytally.gui.dialogs.waiting import WaitingDialog
 from skytally.gui.window import MainWindow
 
 BOATS = [(240 + 30 * i, 200, 40, 14, 90) for i in range(5)]
@@ -92,6 +93,8 @@ class Driver:
 
     def _answer(self):
         dialog = QApplication.activeModalWidget()
+        if isinstance(dialog, WaitingDialog):
+            return
         if dialog is not self._dialog:
             self._dialog, self._dialog_since = dialog, time.monotonic()
         elif dialog and time.monotonic() - self._dialog_since > PATIENCE_S:

@@ -12,6 +12,7 @@ from driver import PATIENCE_S, press, type_in
 from skytally import Project
 from skytally.detection.pipeline import Pipeline
 from skytally.gui.docks import PanelId
+from skytally.project.drafts import list_drafts
 from skytally.raster.base import Raster
 from synthetic import UTM, paint, save
 
@@ -221,6 +222,8 @@ def test_undated_pictures_of_the_same_ground_are_asked_about(app, tmp_path):
     app.drop(*paths, answers=[date_both])
     dates = {scene.name: scene.date for scene in app.project.scenes.values()}
     assert dates == {"before.tif": "2021", "later.tif": "2022-03"}
+    app.ask("Ctrl+W")
+    assert len(list_drafts()) == 1  # the typed dates are work too
 
 
 @pytest.mark.parametrize("gap", [0, 5000], ids=["in a mosaic", "alone"])

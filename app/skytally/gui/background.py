@@ -1,13 +1,43 @@
 """Work off the GUI thread, with the outcome delivered on it."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 T = TypeVar("T")
+
+
+class _Gate:
+    """What workers and timers want of the GUI thread passes here, in order."""
+
+    def __init__(self) -> None:
+        self._holds, self._calls = 0, deque[Callable[[], object]]()
+
+    def call(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        self._drain()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """While another thread changes the project, nothing here may read or change it."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            QTimer.singleShot(0, self._drain)
+
+    def _drain(self) -> None:
+        while self._calls and not self._holds:
+            self._calls.popleft()()
+
+
+callbacks = _Gate()
 
 
 class Worker(QObject):
@@ -60,8 +90,7 @@ class Worker(QObject):
         self._thread.shutdown(cancel_futures=True)
 
     def _call(self, call: Callable[[], object]) -> None:
-        if not self._closed:
-            call()
+        callbacks.call(lambda: self._closed or call())
 
     def _deliver(
         self,
@@ -83,7 +112,7 @@ class Debouncer(QTimer):
 
     def __init__(self, parent: QObject, milliseconds: int, call: Callable[[], object]) -> None:
         super().__init__(parent, singleShot=True, interval=milliseconds)
-        self.timeout.connect(call)
+        self.timeout.connect(lambda: callbacks.call(call))
 
     def trigger(self) -> None:
         self.start()

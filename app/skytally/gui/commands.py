@@ -305,6 +305,7 @@ TOOLBAR = (
     "tool.lasso",
     "tool.ruler",
     "tool.area",
+    "tool.zone",
     "tool.obscured",
     "tool.draw",
     None,

@@ -16,17 +16,17 @@ class PanelId(StrEnum):
     OBJECTS = "Objects"
     REVIEW = "Review"
     ZONES = "Zones"
+    TREND = "Trend"
     CHANGES = "Changes"
     SECOND_OPINION = "Second opinion"
     SCENES = "Scenes"
-    TREND = "Trend"
 
 
 _SIDE, _BELOW = Qt.DockWidgetArea.RightDockWidgetArea, Qt.DockWidgetArea.BottomDockWidgetArea
 _AT_THE_SIDE = {PanelId.DETECT, PanelId.SWEEP, PanelId.AUDIT, PanelId.DISPLAY}
 AREAS = {panel: _SIDE if panel in _AT_THE_SIDE else _BELOW for panel in PanelId}
 AREAS[PanelId.SCENES] = Qt.DockWidgetArea.LeftDockWidgetArea
-KEYS = {panel: f"Ctrl+{key}" for panel, key in zip(PanelId, "1234567890G", strict=True)}
+KEYS = {panel: f"Ctrl+{key}" for panel, key in zip(PanelId, "1234567G890", strict=True)}
 _STATE_VERSION = 2  # a saved layout that lacks some of the docks is not used
 
 

@@ -122,9 +122,7 @@ class Exports(QObject):
         self._runner.require_idle("The report")
         if path := self._ask_where("Save the report", "HTML report", ".html"):
             project = self._session.project
-            report = wait_for(
-                self._window, "Gathering the report…", partial(Report.of, project)
-            )
+            report = wait_for(self._window, "Gathering the report…", partial(Report.of, project))
             self._session.show_status("Writing the report…")
             self._worker.submit(
                 partial(report.write, path),

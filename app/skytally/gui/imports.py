@@ -21,6 +21,7 @@ from skytally.gui.dialogs.questions import (
     ask_for_text,
 )
 from skytally.gui.dialogs.waiting import wait_for
+from skytally.gui.runner import Runner
 from skytally.gui.session import Session
 from skytally.project.import_absent import AbsentBoxes
 from skytally.project.importing import ClassFieldUnclear
@@ -35,10 +36,12 @@ ONE_CLASS = "(one class for all boxes)"
 class Imports(QObject):
     model_added = Signal(str)  # its id
 
-    def __init__(self, session: Session, window: QWidget, settings: QSettings) -> None:
+    def __init__(
+        self, session: Session, runner: Runner, window: QWidget, settings: QSettings
+    ) -> None:
         super().__init__(session)
         self._session, self._worker = session, session.file_worker
-        self._window, self._settings = window, settings
+        self._runner, self._window, self._settings = runner, window, settings
 
     def boxes(self) -> None:
         if path := ask_for_file(
@@ -50,6 +53,7 @@ class Imports(QObject):
         """Behind a dialog, since an edit meanwhile would spoil the plan."""
         project = self._session.project
         try:
+            self._runner.require_idle("An import")
             plan = wait_for(
                 self._window, f"Reading {path.name}…", partial(project.plan_import, path, **answers)
             )

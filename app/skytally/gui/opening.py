@@ -22,7 +22,8 @@ from skytally.raster.scene import SceneOptions
 
 
 class Opener(QObject):
-    opened = Signal(object, object)  # the project, and the paths that were asked for
+    # The project, the paths that were asked for, and whether they alone would make it again.
+    opened = Signal(object, object, bool)
     failed = Signal(Exception)
     cancelled = Signal()
 
@@ -59,7 +60,7 @@ class Opener(QObject):
                 self.cancelled.emit()
 
         work = partial(_draft_for, paths, options, dates)
-        self.worker.submit(work, lambda project: self.opened.emit(project, paths), ask)
+        self.worker.submit(work, lambda project: self.opened.emit(project, paths, not dates), ask)
 
     def _check_scene(self, project: Project, path: Path | None = None, trust: bool = False) -> None:
         """A job opens whatever has become of its scenes, but a single scene must be found."""
@@ -77,7 +78,7 @@ class Opener(QObject):
 
         self.worker.submit(
             check,
-            lambda _: self.opened.emit(project, [project.path]),
+            lambda _: self.opened.emit(project, [project.path], False),
             partial(self._ask_for_scene, project),
         )
 

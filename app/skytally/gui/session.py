@@ -138,10 +138,14 @@ class Session(QObject):
         history = self.project.history
         version = history.version
         worker.replace(
-            work,
-            lambda result: history.version == version and done(result),
-            lambda error: self.failed.emit(error) if history.version == version else None,
+            work, lambda result: history.version == version and done(result), self.failure_handler()
         )
+
+    def failure_handler(self) -> Callable[[Exception], None]:
+        """For work that reads the live project. It reports an error unless an edit overtook it."""
+        history = self.project.history
+        version = history.version
+        return lambda error: self.failed.emit(error) if history.version == version else None
 
     @property
     def busy(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QAbstractSlider, QHBoxLayout, QToolButton, QWidget
 
 from skytally.gui.session import Session, date_text
@@ -60,11 +60,20 @@ class DateSlider(QAbstractSlider):
                     painter.drawText(label, Qt.AlignmentFlag.AlignCenter, date_text(date))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.mouseMoveEvent(event)
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.setValue(self._place_of(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if event.buttons() & Qt.MouseButton.LeftButton:
-            self.setValue(round((event.position().x() - _INSET) / self._spacing))
+        """A drag passes over the hollow dates, or it would leave the site on its way."""
+        place = self._place_of(event)
+        if event.buttons() & Qt.MouseButton.LeftButton and self.dates[place] in self._at_site:
+            self.setValue(place)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # zooming at the map's edge must not change the date
+
+    def _place_of(self, event: QMouseEvent) -> int:
+        return min(max(round((event.position().x() - _INSET) / self._spacing), 0), self.maximum())
 
     @property
     def _spacing(self) -> float:

@@ -56,6 +56,7 @@ class MainWindow(QMainWindow):
         self.improver: ImproveDialog | None = None
         self._detect_on: list[Path] | None = None
         self._opened_from: list[Path] = []
+        self._is_fresh = False
         self._job_panels: dict[PanelId, bool] = {}
         self.opener = Opener(self, self.settings)
         self.welcome = Welcome()
@@ -295,11 +296,11 @@ class MainWindow(QMainWindow):
         for name in self._recent():
             menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
 
-    def _opened(self, project: Project, paths: list[Path]) -> None:
+    def _opened(self, project: Project, paths: list[Path], is_fresh: bool) -> None:
         former = self.workspace.session.project if self.workspace else None
         left_unsaved = former and is_draft(former.path) and former.has_edits
         self._put_away()
-        self._opened_from = paths
+        self._opened_from, self._is_fresh = paths, is_fresh
         self._remember(paths[0] if len(paths) == 1 else None)
         self.workspace = workspace = Workspace(project, self, self.settings)
         workspace.session.failed.connect(self.complain)
@@ -354,5 +355,6 @@ class MainWindow(QMainWindow):
         is_sample = _files(project) == [SAMPLE]
         self.docks.fill({}, None)
         workspace.close()
-        if project.path and not project.has_edits and (is_sample or not project.runs):
+        is_untouched = self._is_fresh and not project.history.steps
+        if project.path and not project.has_edits and (is_sample or is_untouched):
             discard_draft(project.path)

@@ -61,7 +61,7 @@ class Workspace(QObject):
         self.readouts = Readouts(self.canvas, self.runner)
         self.edits = Edits(self.canvas, self.runner, window)
         self.scene_commands = SceneCommands(session, self.runner, window, settings)
-        self.imports = Imports(session, window, settings)
+        self.imports = Imports(session, self.runner, window, settings)
         self.exports = Exports(session, self.runner, window, settings)
 
         self.models, self.classes = ModelPanel(session, self.runner, settings), ClassPanel(session)

@@ -7,13 +7,14 @@ from typing import TypeVar
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 
+from skytally.gui.background import callbacks
 from skytally.gui.widgets import plain_label
 
 T = TypeVar("T")
 UNNOTICED_S = 0.05  # work that ends as soon needs no dialog
 
 
-class _Waiting(QDialog):
+class WaitingDialog(QDialog):
     ended = Signal()
 
     def reject(self) -> None:
@@ -25,7 +26,7 @@ def wait_for(window: QWidget, text: str, work: Callable[[], T]) -> T:
         job = thread.submit(work)
         if wait([job], UNNOTICED_S).done:
             return job.result()
-        dialog = _Waiting(window)
+        dialog = WaitingDialog(window)
         dialog.setWindowTitle("Skytally")
         layout = QVBoxLayout(dialog)
         layout.addWidget(plain_label(text))
@@ -33,7 +34,8 @@ def wait_for(window: QWidget, text: str, work: Callable[[], T]) -> T:
         dialog.ended.connect(dialog.accept, Qt.ConnectionType.QueuedConnection)
         job.add_done_callback(lambda _: dialog.ended.emit())
         window.setUpdatesEnabled(False)  # or it would paint a project that is half changed
-        dialog.exec()
+        with callbacks.held():
+            dialog.exec()
         window.setUpdatesEnabled(True)
     dialog.deleteLater()
     return job.result()

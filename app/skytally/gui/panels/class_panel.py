@@ -1,5 +1,7 @@
 """One row for each class: its colour, visibility, count and threshold."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
@@ -14,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from skytally._util.words import plural
-from skytally.geo.boxes import Floats
+from skytally.geo.boxes import Flags, Floats
 from skytally.gui.panels.threshold_slider import BINS, ThresholdSlider
 from skytally.gui.session import Session, date_text
 from skytally.gui.widgets import plain_label, swatch
@@ -23,10 +25,10 @@ from skytally.project.objects import Objects
 _MIXED = "Each model's boxes keep its own threshold, until you move the slider"
 
 
-def _histograms(objects: Objects, class_count: int) -> Floats:
+def _histograms(objects: Objects, among: Flags, class_count: int) -> Floats:
     """(classes, BINS) of the scores that thresholds act on."""
-    ranks, classes = objects.ranks, objects.classes
-    free = np.flatnonzero(np.isfinite(ranks[: len(classes)]))
+    ranks, classes = objects.ranks[: len(among)], objects.classes
+    free = np.flatnonzero(np.isfinite(ranks) & among)
     cells = classes[free] * BINS + (ranks[free] * BINS).astype(np.intp).clip(0, BINS - 1)
     return np.bincount(cells, minlength=class_count * BINS).reshape(-1, BINS).astype(float)
 
@@ -108,7 +110,7 @@ class ClassPanel(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._worker = session, session.new_worker()
-        self._charted_version = -1
+        self._charted: object = None
         self.rows: dict[str, ClassRow] = {}
         self.total = plain_label(wrap=True)
         self._layout = QVBoxLayout(self)
@@ -146,10 +148,12 @@ class ClassPanel(QWidget):
             total += f" at {sites:,} sites"
         what = "the scene" if session.is_one_scene else f"all {len(project.scenes):,} scenes"
         self.total.setText(total if counts or min_scores else f"Press Run to search {what}.")
-        if (version := project.history.version) != self._charted_version:
-            self._charted_version, names = version, project.class_table
+        if (state := (project.history.version, date)) != self._charted:
+            self._charted, names = state, project.class_table
             self._worker.replace(
-                lambda: _histograms(session.objects, len(names)), lambda h: self._chart(names, h)
+                lambda: _histograms(session.objects, session.of_date(), len(names)),
+                partial(self._chart, names),
+                session.failure_handler(),
             )
 
     def _chart(self, names: list[str], histograms: Floats) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QPushButton, QSlider, QVBoxLayout, QW
 
 from skytally.gui.canvas.imagery import Imagery, Style
 from skytally.gui.dialogs.scene_settings import BandPicker
+from skytally.gui.panels.plot import Plot
 from skytally.gui.session import Session
 from skytally.gui.widgets import plain_label
 from skytally.raster.base import Raster
@@ -25,7 +26,7 @@ class DisplayPanel(QWidget):
         self._worker = session.new_worker()
         self._worker.failed.disconnect()  # the map reports a damaged scene, once
         self._chosen_bands: tuple[int, ...] | None = None
-        self._plot: pg.PlotWidget | None = None
+        self._plot: Plot | None = None
         self.bands = BandPicker()
         self.brightness = QSlider(Qt.Orientation.Horizontal)
         self.brightness.setRange(-100, 100)
@@ -60,10 +61,8 @@ class DisplayPanel(QWidget):
 
     def showEvent(self, _: QShowEvent) -> None:
         if self._plot is None:  # made late, as most users never open this panel
-            self._plot = pg.PlotWidget(background=None, enableMenu=False)
+            self._plot = Plot()
             self._plot.setFixedHeight(130)
-            self._plot.setMouseEnabled(False, False)
-            self._plot.hideButtons()
             self._plot.getPlotItem().showAxes(False)
             self._layout.insertWidget(1, self._plot)
         self._load()

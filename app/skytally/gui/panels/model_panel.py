@@ -1,6 +1,7 @@
 """Choose the model and the device, and run."""
 
 from contextlib import suppress
+from functools import partial
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import (
@@ -65,7 +66,7 @@ class ModelPanel(QWidget):
     def __init__(self, session: Session, runner: Runner, settings: QSettings) -> None:
         super().__init__()
         self._session, self._runner, self._settings = session, runner, settings
-        self._worker = session.new_worker()
+        self._label_worker, self._notice_worker = session.new_worker(), session.new_worker()
         self._models: list[Model] = []
         self._problems: list[str] = []
         self.model_box, self.device_box = QComboBox(), device_choice()
@@ -103,8 +104,9 @@ class ModelPanel(QWidget):
         self.thorough_box.setChecked(bool(runs) and runs[-1].thorough)
         self.thorough_box.toggled.connect(self._refresh)
         self.model_box.currentIndexChanged.connect(self._model_chosen)
-        for signal in (runner.running_changed, session.survey_changed, session.project_edited):
-            signal.connect(self._refresh)
+        runner.running_changed.connect(self._refresh)
+        session.project_edited.connect(self._follow_edit)
+        session.survey_changed.connect(self._remark)
 
     @property
     def model(self) -> Model:
@@ -152,17 +154,29 @@ class ModelPanel(QWidget):
         ):
             widget.setEnabled(not running)
         self.cancel_button.setEnabled(running)
-        session, survey, settings = self._session, self._session.survey, self.run_settings
+        self._relabel()
+        self._remark()
 
-        def describe() -> tuple[str, list[str | None]]:
-            remarks = _remarks(session, survey, settings.model)
-            if running:
-                return "Run", remarks
-            return _run_label(session.project, settings), [*remarks, *session.project.caveats()]
+    def _follow_edit(self, topics: frozenset[str]) -> None:
+        if topics & {"coverage", "area", "classes"} and not self._runner.running:
+            self._refresh()
 
-        session.compute(self._worker, describe, self._show)
+    def _relabel(self) -> None:
+        if not self._runner.running:
+            label = partial(_run_label, self._session.project, self.run_settings)
+            self._label_worker.replace(
+                label, self.run_button.setText, self._session.failure_handler()
+            )
 
-    def _show(self, result: tuple[str, list[str | None]]) -> None:
-        label, remarks = result
-        self.run_button.setText(label)
-        self.notice.show_lines(*dict.fromkeys([*remarks, self._runner.advice, *self._problems]))
+    def _remark(self) -> None:
+        session, survey, model = self._session, self._session.survey, self.model
+        running = self._runner.running
+
+        def remarks() -> list[str | None]:
+            past = [] if running else session.project.caveats(survey.date)
+            return [*_remarks(session, survey, model), *past]
+
+        def show(lines: list[str | None]) -> None:
+            self.notice.show_lines(*dict.fromkeys([*lines, self._runner.advice, *self._problems]))
+
+        self._notice_worker.replace(remarks, show, session.failure_handler())

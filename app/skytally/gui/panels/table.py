@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from skytally.geo.boxes import Flags, Indices
+from skytally.gui.background import Debouncer
 from skytally.gui.panels.id_model import ClassChoice, IdModel, Index, SelectionLink
 from skytally.gui.reviewer import Decision
 from skytally.gui.session import Session
@@ -149,8 +150,7 @@ class TablePanel(QWidget):
         layout.setSpacing(4)
 
         # The map comes first; the table follows once the changes pause.
-        self.timer = QTimer(self, singleShot=True, interval=120)
-        self.timer.timeout.connect(self._query)
+        self.timer = Debouncer(self, 120, self._query)
         for signal in (
             session.shown_changed,
             self.class_box.activated,
@@ -161,6 +161,13 @@ class TablePanel(QWidget):
             signal.connect(self._soon)
         self.search.returnPressed.connect(self._select_found)
         self.view.doubleClicked.connect(lambda: session.reveal_requested.emit(session.selection))
+
+    def changeEvent(self, event: QEvent) -> None:
+        if (
+            event.type() == QEvent.Type.PaletteChange
+        ):  # a style sheet keeps the colours it first met
+            for widget in (self.view, self.view.horizontalHeader()):
+                widget.setStyleSheet(widget.styleSheet())
 
     def showEvent(self, _: QShowEvent) -> None:
         self._soon()
@@ -218,7 +225,8 @@ class TablePanel(QWidget):
         ids = np.flatnonzero(self._listed())
         self._worker.replace(
             partial(_sorted, project, ids, header.sortIndicatorSection(), descending),
-            self._fill,
+            self._fill,  # even if an edit came meanwhile, so that the table grows during a run
+            self._session.failure_handler(),
         )
 
     def _fill(self, ids: Indices) -> None:

@@ -67,7 +67,7 @@ class TrendPanel(QWidget):
     def showEvent(self, _: QShowEvent) -> None:
         if self.chart is None:  # made late, as most projects have one date
             self.chart = TrendChart()
-            self.chart.date_clicked.connect(self._session.show_date)
+            self.chart.date_clicked.connect(self._show_date)
             self._splitter.addWidget(self.chart)
             self._splitter.setSizes([4000, 6000])
         self._count()
@@ -76,6 +76,10 @@ class TrendPanel(QWidget):
     def _count(self) -> None:
         if self.isVisible():
             self._counter.update()
+
+    def _show_date(self, date: str) -> None:
+        if date in self._session.project.dates:  # the chart lags behind an edit
+            self._session.show_date(date)
 
     def _choose_class(self) -> None:
         self._class_is_chosen = True
@@ -104,11 +108,14 @@ class TrendPanel(QWidget):
         drawn, notes = wanted[: len(COLOURS)], []
         one_class = len({points[0].class_name for points in drawn}) == 1
         self.chart.show_series(
-            {p[0].zone if one_class else f"{p[0].zone}: {p[0].class_name}": p for p in drawn}
+            [(p[0].zone if one_class else f"{p[0].zone}: {p[0].class_name}", p) for p in drawn]
         )
         self.chart.mark_date(self._session.survey.date)
         if not self._series:
-            notes.append("Press Run, and the counts of each date appear here.")
+            has_run = bool(self._session.project.runs)
+            notes.append(
+                "Nothing of that class was found." if has_run else "Press Run to count each date."
+            )
         if any(p.is_partial and p.count is not None for points in drawn for p in points):
             notes.append("△ Only partly seen, so at least this many.")
         if len(wanted) > len(drawn):
