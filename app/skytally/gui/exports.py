@@ -11,10 +11,9 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from skytally._util.files import check_not_input, written_aside
 from skytally._util.words import tally
-from skytally.analysis.counts import count_job
+from skytally.analysis.counts import COLUMNS, count_job
 from skytally.analysis.job_change import JobComparison
 from skytally.analysis.report import Report
-from skytally.analysis.zones import COLUMNS
 from skytally.errors import SkytallyError
 from skytally.geo.crs import allow_ballpark, is_ballpark_allowed
 from skytally.gui.dialogs.export import ExportDialog
