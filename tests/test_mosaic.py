@@ -186,7 +186,7 @@ def test_files_are_opened_only_when_read_and_few_at_a_time(tmp_path):
     def open_files():
         return len(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
-    listed, before = members(cut(tmp_path, noise(320, 320), count=8)), open_files()
+    listed, before = members(cut(tmp_path, noise(320, 320), count=10)), open_files()
     with Mosaic(listed) as mosaic:
         Pipeline(mosaic.parts()[0], MODEL, device=BrightRuntime())
         assert open_files() <= before
@@ -195,6 +195,19 @@ def test_files_are_opened_only_when_read_and_few_at_a_time(tmp_path):
         assert mosaic.read(mosaic.extent, 320, 320).valid is None
         assert open_files() <= before + MOST_OPEN < before + len(listed)
     assert open_files() <= before
+
+
+def test_a_damaged_block_costs_only_the_ground_near_it(tmp_path):
+    paths = cut(tmp_path, noise(1536, 1536, most=99), 2, tiled=True, compress="deflate")
+    listed = members(paths)
+    paths[3].write_bytes(paths[3].read_bytes()[:-60_000])
+    with Mosaic(listed) as mosaic:
+        runs = search_parts(mosaic)[1]
+        assert list(mosaic.failures) == [str(paths[3])]
+        lost = mosaic.footprint - ground(runs, "visited")
+    assert shapely.box(768, 768, 1536, 1536).covers(lost)
+    assert lost.covers(shapely.box(1280, 1280, 1536, 1536))
+    assert ground(runs, "surveyed").equals(ground(runs, "visited"))
 
 
 def test_a_mosaic_gets_overviews_and_other_bands(tmp_path, monkeypatch):

@@ -34,7 +34,9 @@ NAMES = {
     "harbour_2000_4000": None,
     "harbour_0_2000": None,
     "x2016_y12": None,
-    "scene_2048": None,
+    "scene_4096": None,
+    "c_2020_0": "2020",
+    "lot_2016_0001": "2016",
     "ortho_2000px": None,
     "ortho_2000x2000": None,
     "lot_34.2019_-118.2020": None,
@@ -48,6 +50,13 @@ NAMES = {
 @pytest.mark.parametrize(("name", "date"), NAMES.items())
 def test_a_name_gives_a_date_only_if_it_leaves_no_doubt(name, date):
     assert date_in_name(name) == date
+
+
+def test_a_tile_of_a_long_series_has_no_year(tmp_path):
+    path = save(tmp_path / "ortho_2019.tif", paint(40, 40))
+    assert scene_date(path) == "2019"
+    (tmp_path / "ortho_1900.tif").touch()
+    assert scene_date(path) is None
 
 
 def test_typed_dates():

@@ -74,7 +74,10 @@ def _draw_zone(
             whole[point.class_name].append((_day(point.date), point.count))
     for name, series in whole.items():
         days, counts = zip(*sorted(series), strict=True) if series else ((), ())
-        axes.plot(days, counts, "o-", color=colours.get(name), mec="#333333", ms=5, clip_on=False)
+        # The classes' colours are made for imagery, and are too pale for a line on white.
+        colour = colours.get(name, "#888888")
+        darker = [level / 340 for level in bytes.fromhex(colour[1:])]
+        axes.plot(days, counts, "o-", color=darker, mfc=colour, ms=5, clip_on=False)
     first, last = _day(dates[0]), _day(dates[-1])
     room = max(last - first, 1) / 30
     for date, percent in seen.items():

@@ -100,10 +100,10 @@ class Handles:
                 if not dataset.closed:
                     self._idle.put(dataset)
 
-    def close(self) -> None:
-        """Closes the idle handles. Another is opened if one is borrowed afterwards."""
+    def close(self, keep: int = 0) -> None:
+        """Closes the idle handles, but for `keep`. Another is opened if one is needed later."""
         with suppress(queue.Empty):
-            while True:
+            while self._idle.qsize() > keep:
                 self._idle.get_nowait().close()
 
 

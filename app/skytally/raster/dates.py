@@ -32,18 +32,21 @@ _IN_NAME = re.compile(
     r"(?<!\d)(\d{4})([-_.]?)(\d\d)\2(\d\d)(?!\d)|(?<!\d)(\d{4})()(\d\d)(\d\d)\d{6,7}(?!\d)"
 )
 _MAXAR_NAME = re.compile(rf"(\d\d)({'|'.join(_MONTHS)})(\d\d)\d{{6}}-")
-_NUMBERING = re.compile(
-    r"tiles?|img|image|dji|dsc|photo|frame|chip|patch|part|id|no|row|col|[xyenprc]",
+# What comes before the number of a tile, a photograph or a coordinate.
+_NUMBERED = re.compile(
+    r"(?<![a-z])((tiles?|img|dji|dsc|frame|chip|patch|part|id|no|row|col)[\W_]?|[a-z])$"
 )
+_NO_YEARS = ("1000", "1900", "2100", "3000")
 
 
 def parse_date(text: str) -> str:
     """A year, a month or a day as the user types it."""
     found = re.fullmatch(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?|(\d\d)(\d\d))?", text.strip(), re.ASCII)
     parts = [part for part in found.groups() if part] if found else []
-    if not parts or not _day(*[*parts, "1", "1"][:3]):
-        raise SkytallyError(f"{text!r} is not a date. Write it as 2024-05-01, 2024-05 or 2024.")
-    return "-".join(parts)
+    with suppress(ValueError):
+        if parts and datetime.date(*map(int, [*parts, 1, 1][:3])).year >= _FIRST_YEAR:
+            return "-".join(parts)
+    raise SkytallyError(f"{text!r} is not a date. Write it as 2024-05-01, 2024-05 or 2024.")
 
 
 def scene_date(path: Path) -> str | None:
@@ -57,7 +60,7 @@ def scene_date(path: Path) -> str | None:
 
 
 def read_date(dataset: DatasetReader, path: Path) -> str | None:
-    return _tagged(dataset) or _in_sidecar(path) or date_in_name(path.stem)
+    return _tagged(dataset) or _in_sidecar(path) or _named(path)
 
 
 def date_in_name(name: str) -> str | None:
@@ -74,14 +77,27 @@ def date_in_name(name: str) -> str | None:
 
 
 def _years(name: str) -> Iterator[str]:
-    words = re.findall(r"\d+(?:\.\d+)?[a-z]*|[a-z]+", name.lower())
-    # One of several long numbers is a coordinate, or a row or a column.
-    if sum(bool(re.fullmatch(r"\d{4,}x?|0|\d+\.\d{3,}", word)) for word in words) > 1:
+    numbers = list(re.finditer(r"\d+(?:\.\d{3,})?(?:x|px|k?m\b)?", name.lower()))
+    # One of several long numbers is a coordinate. So is 2000 beside a zero, as in an offset.
+    if sum(bool(re.match(r"[1-9]\d{3}|\d+\.", number[0])) for number in numbers) > 1:
         return
-    for before, word in zip(["", *words], words, strict=False):
-        is_year = word.isdigit() and len(word) == 4 and not _NUMBERING.fullmatch(before)
-        if is_year and _FIRST_YEAR_IN_NAME <= int(word) <= _next_year():
+    has_zero = any(not number[0].strip("0") for number in numbers)
+    for number in numbers:
+        word = number[0]
+        if not (word.isdigit() and len(word) == 4) or (has_zero and word == "2000"):
+            continue
+        is_numbered = _NUMBERED.search(name.lower()[: number.start()])
+        if not is_numbered and _FIRST_YEAR_IN_NAME <= int(word) <= _next_year():
             yield word
+
+
+def _named(path: Path) -> str | None:
+    """Tile 2019 of a long series is told from a year by the files beside it."""
+    date = date_in_name(path.stem)
+    if date is None or len(date) > 4:
+        return date
+    siblings = (path.with_name(path.name.replace(date, number)) for number in _NO_YEARS)
+    return None if any(sibling.exists() for sibling in siblings) else date
 
 
 def _tagged(dataset: DatasetReader) -> str | None:

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -17,7 +18,8 @@ from skytally.raster.scene import Scene, SceneOptions
 
 T = TypeVar("T")
 
-MOST_OPEN = 32  # scenes, over all the mosaics of the process
+MOST_OPEN = 96  # scenes, over all the mosaics of the process
+_MOST_BUSY = 4  # of them may have a handle for each thread
 _SAME_SIZE = 1.05
 _OTHER_GAIN = 3.0  # a wider gap between the values of two scenes is not down to the ground
 _UNKNOWN = Profile("uint8", 3, 3, Bands((1, 2, 3)))
@@ -89,6 +91,8 @@ def _note_use(scene: Scene) -> None:
     with _open_lock:
         _open[scene] = None
         _open.move_to_end(scene)
+        for idle in islice(reversed(_open), _MOST_BUSY, _MOST_BUSY + 1):
+            idle.keep_one_handle()
         if len(_open) > MOST_OPEN:
             _open.popitem(last=False)[0].close()
 

@@ -13,9 +13,7 @@ from rasterio.io import DatasetReader
 from skytally.errors import SkytallyError
 from skytally.geo.tiling import Rect, enclosing
 from skytally.raster.bands import choose_bands
-from skytally.raster.base import Bounds as Bounds
-from skytally.raster.base import Patch as Patch
-from skytally.raster.base import Profile, Raster
+from skytally.raster.base import Bounds, Patch, Profile, Raster
 from skytally.raster.damage import ZeroedBlocks
 from skytally.raster.dataset import Handles, window_of
 from skytally.raster.dates import read_date
@@ -65,6 +63,10 @@ class Scene(Raster):
 
     def close(self) -> None:
         self._handles.close()
+
+    def keep_one_handle(self) -> None:
+        """Closes those that were opened for further threads."""
+        self._handles.close(keep=1)
 
     @cached_property
     def profile(self) -> Profile:
