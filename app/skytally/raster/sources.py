@@ -31,9 +31,9 @@ def local_sources(path: Path) -> list[Path]:
     while waiting:
         raster = waiting.pop()
         for file in (Path(f"{raster}{suffix}") for suffix in ("", ".ovr", ".msk", ".aux.xml")):
-            if not file.is_file() or file.resolve() in seen:
+            if not file.is_file() or (real := file.resolve()) in seen:
                 continue
-            seen.add(file.resolve())
+            seen.add(real)
             if file == raster:
                 rasters.append(file)
             for source in _sources(file):
