@@ -167,7 +167,7 @@ def test_detecting_into_a_project_keeps_its_corrections(
     frame = read(folder / "a.gpkg")
     assert (frame.crs, frame.status.tolist()) == ("EPSG:3857", ["rejected", "detected", "detected"])
     other = save(folder / "other.tif", paint(300, 300))
-    assert "differs" in refused("detect", other, "-o", path, "--model", bright, *overwrite)
+    assert "differently" in refused("detect", other, "-o", path, "--model", bright, *overwrite)
     assert cli("detect", other, "-o", path, "--model", bright, "--relink")[0] == 0
 
 

@@ -97,7 +97,7 @@ def test_geojson_follows_rfc_7946_and_records_how_it_was_made(project, tmp_path)
     data = json.loads((tmp_path / "a.geojson").read_text())
     assert "crs" not in data
     for feature in data["features"]:
-        assert list(feature["properties"]) == [*FIELDS, "baseline"]
+        assert list(feature["properties"]) == [*FIELDS, "date", "scene", "baseline"]
         assert shapely.geometry.shape(feature["geometry"]).exterior.is_ccw
     made = data["skytally"]
     assert (made["scene"], made["thresholds"]["ship"], len(made["models"][0]["sha256"])) == (

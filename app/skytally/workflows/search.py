@@ -198,14 +198,14 @@ class Searcher:
                 try:
                     pipeline, results = search.result()
                 except SkytallyError as error:
-                    failures.append(self._give_up(task, error))
+                    failures.append(self.give_up(task, error))
                     continue
                 with pipeline.scene:
                     recorder = task.survey.recorder(pipeline, settings.thresholds, recorder)
                     fault = recorder.add_all(watch(pipeline) if results is None else results)
                 failures += map(SkytallyError, dict.fromkeys(recorder.failures.values()))
                 if fault:
-                    failures.append(self._give_up(task, fault))
+                    failures.append(self.give_up(task, fault))
                 if pipeline.stopped:
                     break
         if failures and not project.runs:
@@ -277,7 +277,7 @@ class Searcher:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _give_up(self, task: SearchTask, error: SkytallyError) -> SkytallyError:
+    def give_up(self, task: SearchTask, error: SkytallyError) -> SkytallyError:
         """Raises unless the fault lies with these scenes, and the job has others."""
         survey, project = task.survey, task.survey.project
         if len(project.scenes) == 1 or isinstance(error, ClusterFailed):
