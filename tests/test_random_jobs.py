@@ -1,4 +1,4 @@
-"""Every number that the product states, against the account that random_jobs.py keeps."""
+"""Every number that the product states, against the account that each random job keeps."""
 
 import random
 import re
@@ -9,6 +9,7 @@ import pandas
 import pytest
 
 import skytally
+from random_deliveries import DELIVERY_MOVES, Delivery, spots_of
 from random_jobs import HOLES, MOVES, SITE_M2, SITES, Job, band_at
 from report_page import Page
 
@@ -113,3 +114,33 @@ def test_every_number_of_a_random_job_on_two_dates(cli, tmp_path, seed):
         check_deliverables(job, cli)
         jobs.append(job)
     check_changes(*jobs)
+
+
+def check_delivery(job):
+    project, dates = job.project, sorted({tile.date for tile in job.tiles.values()})
+    frame = project.objects(rejected=True)
+    stated = sorted(zip(job.keys_of(frame), frame.status, strict=True))
+    assert (project.dates, stated) == (dates, sorted(job.objects().items()))
+    assert {date: own.get("ship", 0) for date, own in project.counts_by_date().items()} == {
+        date: len(job.counted(date)) for date in dates
+    }
+    shown = set().union(*(spots_of(tile.slot) for tile in job.tiles.values()))
+    rest = {"(no zone)" if job.zones else "(whole scene)": shown.difference(*job.zones.values())}
+    table = skytally.count(project).query("`class` == 'ship'")
+    for (date, zone), rows in table.groupby(["date", "zone"]):
+        spots = (job.zones | rest)[zone]
+        count, surveyed = len(job.counted(date) & spots), job.surveyed(date) & spots
+        if spots:
+            assert rows["count"].sum() == count
+            assert rows["count"].notna().any() == bool(count or surveyed)
+            share = len(surveyed) / len(spots)
+            assert rows.surveyed_percent.max() / 100 == pytest.approx(share, abs=0.002)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_every_number_of_a_random_job_of_many_scenes_and_dates(bright, tmp_path, seed):
+    job, moves = Delivery(tmp_path, rng := random.Random(seed)), DELIVERY_MOVES
+    for move in [Delivery.run, *rng.choices(list(moves), moves.values(), k=25)]:
+        job.play(move)
+        check_delivery(job)
