@@ -43,7 +43,7 @@ def write_tiles(folder: Path, sites: int) -> None:
     for tile in range(TILES):
         site, place = divmod(tile, TILES // sites)
         west, north = 3e5 + 2000 * site + metres * (place % 10), 4e6 - metres * (place // 10)
-        first, *others = (folder / f"tile{tile}_{2015 + date}.tif" for date in range(DATES))
+        first, *others = (folder / f"tile{tile + 1}_{2015 + date}.tif" for date in range(DATES))
         grid = "EPSG:32633", from_origin(west, north, PIXEL_M, PIXEL_M)
         options = {"tiled": True, "compress": "deflate"}
         with rasterio.open(first, "w", "GTiff", SIDE, SIDE, 3, *grid, "uint8", **options) as out:

@@ -4,9 +4,11 @@ import shutil
 from pathlib import Path
 
 import geopandas
+import rasterio
 import shapely
 
 from skytally._util.folders import SAMPLE
+from synthetic import save
 from tiny_set import pond_project, write_tiny_set
 
 ROOT = Path(__file__).parents[1]
@@ -27,6 +29,23 @@ def test_the_manuals_commands_and_python_run(cli, tmp_path, monkeypatch):
     names = {}
     exec(block("python.md", "python"), names)
     assert names["counts"]["count"].sum() == len(geopandas.read_file("corrected.gpkg")) > 10
+
+
+def test_the_examples_of_a_job_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("delivery").mkdir()
+    with rasterio.open(SAMPLE) as source:
+        pixels, place = source.read(window=((0, 300), (0, 300))), (source.crs, source.transform)
+    for name in ("delivery/lot_2020.tif", "late_2024.tif"):
+        save(name, pixels, *place)
+    for line in block("jobs.md", "sh").splitlines():
+        assert cli(*shlex.split(line)[1:])[0] == 0, line
+    names = {}
+    exec(block("jobs.md", "python"), names)
+    assert (
+        2 * names["changes"]["unchanged"] == len(names["objects"]) == names["table"]["count"].sum()
+    )
+    assert len(names["objects"]) == 2 * len(geopandas.read_file("latest.gpkg"))
 
 
 def test_the_commands_for_training_and_teaching_run(cli, tmp_path, monkeypatch):

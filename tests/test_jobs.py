@@ -202,7 +202,7 @@ def test_one_bad_scene_is_named_and_stops_nothing_else(tiles, tmp_path, cli, fau
 def test_a_site_that_cannot_be_searched_stops_no_other(dates):
     project = Project.create(dates)
     (dates / "chile_2016.tif").unlink()
-    with pytest.warns(UserWarning, match="Not searched") as caught:
+    with pytest.warns(UserWarning, match="chile") as caught:
         frame = skytally.detect(project, model="bright")
     assert "chile_2016.tif" in str(caught[0].message)
     assert frame.date.value_counts().to_dict() == {"2016": 6, "2018": 6, "2020": 5}
@@ -385,3 +385,11 @@ def test_events_say_what_changed(tiles):
     project.add_scenes(tiles[1])
     assert [event.topics for event in events[:3]] == [{"objects", "classes"}, {"notes"}, {"notes"}]
     assert (events[0].ids.tolist(), "scenes" in events[3].topics) == ([added], True)
+
+
+def test_an_export_of_several_dates_is_never_imported_as_one(dates, tmp_path):
+    search(job := Project.create(dates))
+    job.export(tmp_path / "all.gpkg")
+    assert len(Project.create(dates / "port_2018.tif").import_boxes(tmp_path / "all.gpkg")) == 4
+    with pytest.raises(SkytallyError, match="none of them is the project's"):
+        Project.create(dates / "port_2018.tif", date="2024").import_boxes(tmp_path / "all.gpkg")

@@ -11,6 +11,7 @@ import pytest
 import shapely
 
 from skytally import Audit, Project, SkytallyError
+from skytally.analysis.change import saved_earlier_date
 from skytally.project.store import FORMAT
 
 CLASSES = ["plane", "ship", "Fähre"]
@@ -61,6 +62,28 @@ def test_an_old_project_opens_whole_and_is_rewritten_by_its_first_edit(tmp_path,
     assert ask(path, "PRAGMA user_version") == FORMAT
     with Project.open(path) as project:
         check_whole(project, version)
+
+
+def test_a_job_of_format_3_opens_whole(tmp_path):
+    with Project.open(old_project(tmp_path, 3)) as project:
+        frame, (port, _) = project.objects(rejected=True), project.sites
+        assert [*zip(frame.date, frame.scene, frame.status, strict=True)] == [
+            ("2020", "west_2020.tif", "accepted"),
+            ("2020", "east_2020.tif", "rejected"),
+            ("2020", "far_2020.tif", "added"),
+            ("2021-05-01", "west_20210501.tif", "detected"),
+        ]
+        assert project.counts_by_date() == {
+            "2020": {"plane": 0, "ship": 1, "Fähre": 1},
+            "2021-05-01": {"plane": 0, "ship": 1},
+        }
+        survey = port.surveys["2020"]
+        assert (survey.checked_cells, survey.coverage.obscured.area) == ({0}, 2500)
+        assert (project.note(1), project.thresholds["ship"]) == ("moored", 0.3)
+        assert shapely.from_wkt(survey.zones[1].outline).bounds == (0, 0, 100, 100)
+        assert (Audit(project).done, Audit(project).is_stale) == (1, False)
+        assert saved_earlier_date(port.surveys["2021-05-01"]) is survey
+        assert list(project.unreadable) == ["/data/broken.tif"]
 
 
 def test_a_cell_checked_in_format_1_has_its_boxes_accepted(tmp_path):

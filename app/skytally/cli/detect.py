@@ -80,7 +80,6 @@ def _detect(batch: BatchDetector, skip_finished: bool, scenes: list[Path], targe
         say(f"skytally: {with_flags(error)}")
         return False
     project, failures = outcome.project, outcome.failures
-    said.update(map(str, failures))
     name = project.scene.name if len(project.scenes) == 1 else f"{len(project.scenes):,} scenes"
     for caveat in project.caveats():
         if not caveat.endswith(tuple(said)):

@@ -20,5 +20,5 @@ def run(arguments: Namespace) -> int:
                 state = "\tmissing" if number in missing else ""
                 print(f"{site.name}\t{date or 'undated'}\t{scene.path}{state}")
     for reason in dict.fromkeys(project.unreadable.values()):
-        say(f"Not searched: {reason}")
+        say(reason)
     return 0

@@ -162,17 +162,17 @@ class Runner(QObject):
         self._timer.stop()
         self._pipeline = None
         if error:
-            self._give_up(error)
+            self.give_up(error)
         self._pixels_done += self._tasks.popleft().pixels if self._tasks else 0
         self._prepare()
 
-    def _give_up(self, error: Exception) -> None:
+    def give_up(self, error: Exception) -> None:
         if not (self._tasks and self._searcher and isinstance(error, SkytallyError)):
             self.cancel()
             self._error = error
             return
         try:
-            self._failures.append(self._searcher._give_up(self._tasks[0], error))
+            self._failures.append(self._searcher.give_up(self._tasks[0], error))
         except SkytallyError as fatal:
             self.cancel()
             self._error = fatal

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -83,8 +84,10 @@ def caveats(project: "Project", surveys: Sequence["Survey"]) -> list[str]:
                 notes[survey.label].append("Not searched yet.")
             elif len(survey.scenes) > 1 and area is None:
                 notes[survey.label] += _unsearched_scenes(survey)
-    failures = [f"Not searched: {reason}" for reason in project.unreadable.values()]
-    return gather_caveats({"": failures}) + gather_caveats(notes)
+    # By name alone, as an export carries these.
+    names = [PureWindowsPath(path).name for path in project.unreadable]
+    failed = [f"Could not be searched: {listing(names)}."] if names else []
+    return failed + gather_caveats(notes)
 
 
 def _unsearched_scenes(survey: "Survey") -> list[str]:

@@ -60,7 +60,7 @@ def plan_import(
     parts = [
         (survey, read_boxes(frame[own], path, survey.georeference, class_field, class_name))
         for survey in project.surveys
-        if (own := homes == survey.number).any() or len(project.surveys) == 1
+        if (own := homes == survey.number).any() or not len(frame)
     ]
     if not parts:
         raise SkytallyError(f"Everything in {path} lies outside the scenes.")
@@ -105,12 +105,10 @@ def _find_surveys(
 ) -> tuple[Indices, set[int]]:
     """The number of each feature's survey, or 0, and the surveys that the file is an export of."""
     given = None if date is None else project.surveys_on(date)[0].date
-    if len(project.surveys) == 1:
-        return np.full(len(frame), project.survey.number), set()
     base, objects = baseline.decode(field_texts(frame, baseline.FIELD)), project.columns
     homes = objects.surveys[np.where(base["id"] < len(objects), base["id"], 0)].astype(np.intp)
     dates = np.array([text[:10].replace("/", "-") for text in field_texts(frame, "date")], object)
-    exported = np.zeros(len(frame), bool)
+    exported, is_series = np.zeros(len(frame), bool), len(set(dates[base["id"] > 0])) > 1
     for survey in project.surveys:
         own = np.flatnonzero(homes == survey.number)
         sums = [baseline.scene_checksum(g.fingerprint, g.georeference) for g in survey.grids]
@@ -125,7 +123,14 @@ def _find_surveys(
     ids, uses = np.unique(base["id"][exported], return_counts=True)
     homes[~exported | np.isin(base["id"], ids[uses > 1])] = 0
 
-    stated = np.isin(dates, project.dates) & ((dates != "") | exported)
+    # Another job's export may hold dates that this one lacks, and those are never added to its own.
+    elsewhere = is_series & (base["id"] > 0) & ~exported & ~np.isin(dates, project.dates)
+    if elsewhere.all() and len(frame):
+        raise SkytallyError(f"{path} holds several dates, and none of them is the project's.")
+    if len(project.surveys) == 1:
+        return np.where(elsewhere, 0, project.survey.number), sources
+
+    stated = elsewhere | (np.isin(dates, project.dates) & ((dates != "") | exported))
     if not stated.all():
         choices = [given] if given is not None else sorted(set(dates[stated])) or project.dates
         if len(choices) > 1:

@@ -598,10 +598,5 @@ class Project:
         """`Survey.mark_obscured` on the only survey."""
         self.survey.mark_obscured(shape, obscured, pixels=pixels)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in ("survey", "surveys", "sites"):
-            raise AttributeError(name)
-        return self._ledger if name == "ledger" else getattr(self.survey, name)
-
     def _edit_records(self, title: str, section: str, values: Mapping[Any, Any]) -> None:
         self._ledger.edit(Change(title, records={(section, k): v for k, v in values.items()}))

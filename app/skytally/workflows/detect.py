@@ -87,7 +87,8 @@ def detect(
         else:
             searcher.run(project := path, watch)
     guesses = (scene.profile.bands.remark for scene in project.scenes.values() if scene.profile)
-    for message in dict.fromkeys(filter(None, [searcher.advice, *guesses, *project.caveats()])):
+    messages = [*project.unreadable.values(), searcher.advice, *guesses, *project.caveats()]
+    for message in dict.fromkeys(filter(None, messages)):
         warnings.warn(message, stacklevel=2)
     return project.objects(crs=crs and str(crs))
 

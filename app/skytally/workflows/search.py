@@ -278,7 +278,7 @@ class Searcher:
             threads.shutdown(wait=False, cancel_futures=True)
 
     def give_up(self, task: SearchTask, error: SkytallyError) -> SkytallyError:
-        """Raises unless the fault lies with these scenes, and the job has others."""
+        """List the task's scenes as unreadable. Raises if the job cannot go on without them."""
         survey, project = task.survey, task.survey.project
         if len(project.scenes) == 1 or isinstance(error, ClusterFailed):
             raise error
