@@ -1,4 +1,4 @@
-"""The files format-N.skytally were written by earlier releases. They are never made again."""
+"""The files format-N.skytally were each written in that format. They are never made again."""
 
 import json
 import shutil
