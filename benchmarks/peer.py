@@ -34,7 +34,9 @@ def detect(scene: Path) -> None:
     )
     with rasterio.open(scene) as dataset:
         pixels = np.ascontiguousarray(dataset.read().transpose(1, 2, 0))
-    result = get_sliced_prediction(pixels, model, 1024, 1024, verbose=0)
+    result = get_sliced_prediction(
+        pixels, model, 1024, 1024, perform_standard_pred=False, verbose=0
+    )
     Path("peer.json").write_text(json.dumps(result.to_coco_predictions()))
 
 
