@@ -25,7 +25,8 @@ SHARPNESS = 1.75
 
 
 class General(Detector):
-    int8_parts = ("blocks.1", "blocks.2", "blocks.3", "from_32", "mix_16")
+    # All but the head.
+    int8_parts = ("backbone", "from_32", "mix_16", "from_8", "from_4", "mix_8")
 
     def __init__(self, class_count: int, size: Size, off: Collection[str]) -> None:
         super().__init__(class_count, size, off)
