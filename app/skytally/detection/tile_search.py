@@ -25,6 +25,7 @@ SEAM_SLACK = 6
 EDGE = 2
 SMALLEST_SPLIT = 48
 CONTEXT = 48
+SECOND_LOOK_SCORE = 0.15  # fainter boxes are many, and far under any default threshold
 
 
 def _imagery(window: Rect, valid: Flags | None) -> Rect:
@@ -58,7 +59,7 @@ class TileSearch:
         window = self.window(core)
         found = self._look(window, patch)
         found = found[core.grown(SEAM_SLACK).holds(found.centres)]
-        cut = self._cut(found, window)
+        cut = self._cut(found, window) & (found.scores >= SECOND_LOOK_SCORE)
         mended = [self._whole(found[np.array([piece])]) for piece in np.flatnonzero(cut)]
         return Detections.joined([found[~cut], *mended]).without_duplicates() if mended else found
 

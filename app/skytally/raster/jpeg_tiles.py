@@ -22,7 +22,7 @@ _START, _SCAN, _END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _STRAY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _LONGEST_ZEROS = bytes(32)
 _LONGEST_WITHOUT_FF = 3000  # about one byte in 256 is 0xFF
-_CACHED_PIXELS = 2**24  # enough for the tiles that a window shares with those round it
+_CACHED_PIXELS = 2**25  # the test for cloud reads a row of windows ahead
 
 
 class JpegTiles:
