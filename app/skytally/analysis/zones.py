@@ -14,7 +14,6 @@ from skytally.errors import SkytallyError
 from skytally.geo.boxes import Floats, Indices
 from skytally.geo.regions import NUDGE, areas_within, union
 from skytally.project.coverage import Coverage
-from skytally.project.records import Zone
 from skytally.vector.feature_table import FeatureTable
 
 if TYPE_CHECKING:
@@ -201,20 +200,6 @@ class SurveyInZones(NamedTuple):
     shares: dict[str, Floats]  # by class: how much of each zone it has surveyed
     rest_area: float  # in square pixels
     too_coarse_for: set[str]
-
-
-def count_in_zones(
-    features: FeatureTable,
-    zones: Sequence[Zone],
-    coverage: Coverage,
-    lengths: Sequence[float] = LENGTHS_M,
-) -> ZoneCounts:
-    """For one survey by itself. `analysis.counts` counts a whole job."""
-    shapes = shapely.from_wkt(np.array([zone.outline for zone in zones], dtype=object))
-    part = tally_survey(features, shapes, coverage, lengths, coverage.footprint)
-    names, classes = [zone.name for zone in zones], list(features.colours)
-    weight = part.rest_area
-    return combine([(part, weight)], weight, names, classes, lengths, coverage.modelled)
 
 
 def tally_survey(

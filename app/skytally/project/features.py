@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from skytally.geo.regions import areas_within
 from skytally.project.caveats import gather_caveats
 from skytally.project.classes import Overrides
 from skytally.project.objects import MAX_SURVEYS, REJECTED, STATUS_NAMES, by_survey
+from skytally.project.records import file_name
 from skytally.vector.feature_table import FeatureTable
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def caveats(project: "Project", surveys: Sequence["Survey"]) -> list[str]:
             elif len(survey.scenes) > 1 and area is None:
                 notes[survey.label] += _unsearched_scenes(survey)
     # By name alone, as an export carries these.
-    names = [PureWindowsPath(path).name for path in project.unreadable]
+    names = [file_name(path) for path in project.unreadable]
     failed = [f"Could not be searched: {listing(names)}."] if names else []
     return failed + gather_caveats(notes)
 
@@ -94,11 +94,12 @@ def _unsearched_scenes(survey: "Survey") -> list[str]:
     layout, searched = survey.layout, survey.coverage.searched
     if searched.area > 0.9999 * layout.footprint.area:
         return []
+    failed = survey.project.unreadable
     shares = areas_within(searched, np.array(list(layout.footprints.values())))
     names = [
         scene.name
         for (number, scene), area in zip(layout.scenes.items(), shares, strict=True)
-        if area < 0.99 * layout.footprints[number].area
+        if area < 0.99 * layout.footprints[number].area and scene.path not in failed
     ]
     return [f"Not wholly searched: {listing(names)}."] if names else []
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PureWindowsPath
 
 import numpy as np
 import shapely
@@ -31,7 +30,7 @@ class Layout:
         cls, scenes: Mapping[int, SceneRecord], georeference: Georeference | None = None
     ) -> "Layout":
         """Finest first, then oldest, so that a scene like the others never covers them."""
-        sizes = {number: _pixel_size(scene) for number, scene in scenes.items() if len(scenes) > 1}
+        sizes = _pixel_sizes(scenes)
         finest = min(sizes.values(), default=1.0)
         order = sorted(scenes, key=lambda n: (round(10 * np.log(sizes.get(n, 1.0) / finest)), n))
         grids = [scenes[number].georeference for number in order]
@@ -90,9 +89,14 @@ class Layout:
         return numbers[places]
 
 
-def _pixel_size(scene: SceneRecord) -> float:
-    size = scene.georeference.pixel_size
-    return 1.0 if size is None else float(size.prod()) ** 0.5
+def _pixel_sizes(scenes: Mapping[int, SceneRecord]) -> dict[int, float]:
+    """Empty if they are all alike, as tiles mostly are, since measuring each takes a while."""
+    grids = {number: scene.georeference for number, scene in scenes.items()}
+    kinds = {(g.crs, g.gsd, *g.transform[:2], *g.transform[3:5]) for g in grids.values()}
+    if len(kinds) == 1 and not any(grid.gcps or grid.rpcs for grid in grids.values()):
+        return {}
+    sizes = {number: grid.pixel_size for number, grid in grids.items()}
+    return {n: 1.0 if size is None else float(size.prod()) ** 0.5 for n, size in sizes.items()}
 
 
 def lonlat_outlines(scenes: Sequence[SceneRecord]) -> np.ndarray:
@@ -123,7 +127,7 @@ def find_sites(scenes: Mapping[int, SceneRecord]) -> dict[int, int]:
 
 def common_name(scenes: Sequence[SceneRecord]) -> str:
     """The words that all their file names share, or else the first name."""
-    stems = [PureWindowsPath(scene.path).stem for scene in scenes]
+    stems = [scene.name.rpartition(".")[0] or scene.name for scene in scenes]
     words = [re.split(r"[\W_]+", stem) for stem in stems]
     shared = set(words[0]).intersection(*words)
     name = " ".join(word for word in words[0] if word in shared)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 import shapely
@@ -16,6 +15,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Side = Annotated[int, Meta(ge=16)]
 NOWHERE = "POLYGON EMPTY"
 UNDATED = ""
+
+
+def file_name(path: str) -> str:
+    """Of a path that may have been stored on another system."""
+    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def check_outlines(*outlines: str) -> None:
@@ -44,7 +48,7 @@ class SceneRecord(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return PureWindowsPath(self.path).name  # splits at either kind of slash
+        return file_name(self.path)
 
 
 class Grid(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import shapely
@@ -12,7 +12,7 @@ from skytally.errors import SkytallyError
 from skytally.project import scene_link
 from skytally.project.layout import Layout, common_name
 from skytally.project.ledger import Ledger
-from skytally.project.records import RecordChanges, SceneRecord, Zone, next_key
+from skytally.project.records import RecordChanges, SceneRecord, Zone, file_name, next_key
 from skytally.project.regroup import regroup
 from skytally.project.scenes import SceneBatch, with_overlaps_measured
 from skytally.project.state import Change
@@ -122,7 +122,7 @@ class SceneIndex:
         paths = {scene.path: number for number, scene in scenes.items()}
         known: dict[object, set[str]] = defaultdict(set)
         for path in (*paths, *self._records.unreadable):
-            for key in (paths.get(path), Path(path).resolve(), PureWindowsPath(path).name):
+            for key in (paths.get(path), Path(path).resolve(), file_name(path)):
                 known[key].add(path)
         for key in [keys] if isinstance(keys, int | str | Path) else keys:
             found = known[Path(key).resolve()] if isinstance(key, str | Path) else known[key]
