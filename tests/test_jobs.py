@@ -1,6 +1,7 @@
 """Projects of many scenes and dates."""
 
 import shutil
+from itertools import islice
 
 import geopandas
 import numpy as np
@@ -393,3 +394,24 @@ def test_an_export_of_several_dates_is_never_imported_as_one(dates, tmp_path):
     assert len(Project.create(dates / "port_2018.tif").import_boxes(tmp_path / "all.gpkg")) == 4
     with pytest.raises(SkytallyError, match="none of them is the project's"):
         Project.create(dates / "port_2018.tif", date="2024").import_boxes(tmp_path / "all.gpkg")
+
+
+def test_an_interrupted_job_resumes_where_it_stopped(dates, tiles, monkeypatch):
+    monkeypatch.setattr("skytally.inference.runtime.Runtime.tile", 256)
+    project, sizes = Project.create([dates, *tiles], date="2017"), []
+
+    def interrupt(pipeline):
+        sizes.append(len(pipeline))
+        if pipeline.scene.name.startswith("r0c0") and not pipeline.resumed:
+            yield from islice(pipeline, 2)
+            raise KeyboardInterrupt
+        yield from pipeline
+
+    searcher = Searcher(RunSettings(find_model("bright")))
+    with pytest.raises(KeyboardInterrupt):
+        searcher.run(project, interrupt)
+    assert searcher.resumes(project.surveys_on("2017")[0])
+    searcher.run(project, interrupt)
+    assert (len(sizes), sizes[3]) == (len(project.surveys) + 1, sizes[2] - 2)
+    assert [own["ship"] for own in project.counts_by_date().values()] == [7, 64, 6, 5]
+    assert (project.caveats(), searcher.plan(project)) == ([], [])
