@@ -66,6 +66,7 @@ class Opener(QObject):
         """A job opens whatever has become of its scenes, but a single scene must be found."""
 
         def check() -> None:
+            _warm_up(project)
             if len(project.scenes) > 1:
                 return
             ((number, record),) = project.scenes.items()
@@ -103,6 +104,11 @@ class Opener(QObject):
         self.cancelled.emit()
 
 
+def _warm_up(project: Project) -> None:
+    """The first count lays out the sites and their coverage, which would stall the window."""
+    project.counts(project.dates[-1])
+
+
 def _draft_for(paths: list[Path], options: SceneOptions | None, dates: dict[Path, str]) -> Project:
     project = Project.create(paths, options=options, dates=dates)
     if len(project.scenes) == 1:
@@ -114,4 +120,5 @@ def _draft_for(paths: list[Path], options: SceneOptions | None, dates: dict[Path
     else:  # after the folder, with a suffix so that a dot in its name stays
         named = Path(f"{(first if len(paths) == 1 else first.parent).name or 'job'}{SUFFIX}")
     project.save_as(new_draft(named), lock=True)
+    _warm_up(project)
     return project

@@ -21,7 +21,7 @@ from skytally.gui.session import date_text
 from skytally.gui.widgets import Notice, command_button, plain_label, plain_tip
 from skytally.project.survey import Site
 
-MOST_UNFOLDED = 12  # scenes; with more, the list starts with its sites alone
+MOST_UNFOLDED = 20  # scenes; with more, the list starts with its sites alone
 _KEY = Qt.ItemDataRole.UserRole
 
 
@@ -129,15 +129,20 @@ class ScenePanel(QWidget):
         project = self._session.project
         self._sites, self._rows, self._marked = project.sites, {}, set()
         self.tree.clear()
+        scene_count = len(project.scenes)
         for site in self._sites:
-            scenes = [pair for survey in site.surveys.values() for pair in survey.scenes.items()]
+            scenes = sorted(
+                (date, scene.name, number, scene.path)
+                for date, survey in site.surveys.items()
+                for number, scene in survey.scenes.items()
+            )
             top = QTreeWidgetItem(self.tree, [site.name, plural(len(scenes), "scene")])
             top.setToolTip(0, plain_tip(site.name))
-            for number, scene in sorted(scenes, key=lambda pair: (pair[1].date, pair[1].name)):
-                row = self._rows[number] = QTreeWidgetItem(top, [scene.name, date_text(scene.date)])
+            for date, name, number, path in scenes:
+                row = self._rows[number] = QTreeWidgetItem(top, [name, date_text(date)])
                 row.setData(0, _KEY, number)
-                row.setToolTip(0, plain_tip(scene.path))
-            top.setExpanded(len(self._sites) == 1 or len(project.scenes) <= MOST_UNFOLDED)
+                row.setToolTip(0, plain_tip(path))
+            top.setExpanded(len(self._sites) == 1 or scene_count <= MOST_UNFOLDED)
         if self._left_out:
             top = QTreeWidgetItem(self.tree, ["Left out", plural(len(self._left_out), "file")])
             for path, why in self._left_out.items():
