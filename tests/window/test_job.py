@@ -5,12 +5,14 @@ import threading
 import geopandas
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint
+import shapely
+from PySide6.QtCore import QPoint, QTimer
 from rasterio.transform import from_origin
 
 from driver import PATIENCE_S, press, type_in
 from skytally import Project
 from skytally.detection.pipeline import Pipeline
+from skytally.gui.dialogs.waiting import wait_for
 from skytally.gui.docks import PanelId
 from skytally.project.drafts import list_drafts
 from skytally.raster.base import Raster
@@ -275,10 +277,10 @@ def test_any_two_dates_are_compared_at_each_site(job, tmp_path):
     changes = job.work.changes
     job.click(job.work.timeline.compare_button)
     job.settle()
-    assert [box.currentText() for box in changes.date_boxes] == ["2018", "2020"]
+    assert [box.currentText() for box in changes.dates.boxes] == ["2018", "2020"]
     assert changes.summary.text().startswith("At this site: 2 unchanged, 1 appeared")
-    changes.date_boxes[0].setCurrentText("2016")
-    changes.date_boxes[0].activated.emit(0)
+    changes.dates.boxes[0].setCurrentText("2016")
+    changes.dates.boxes[0].activated.emit(0)
     job.ask("S")
     job.ask("Shift+S")
     assert changes.summary.text().startswith("At this site: 1 unchanged, 2 appeared")
@@ -314,3 +316,59 @@ def test_the_gui_thread_reads_no_pixels(app, bright, delivery, monkeypatch):
         app.ask(keys)
     assert threads
     assert threading.main_thread() not in threads
+
+
+def test_zones_from_one_file_lie_on_two_continents_and_lead_there(app, bright, tmp_path):
+    app.window.settings.setValue("model", bright)
+    app.drop(tile(tmp_path / "a.tif", 2), tile(tmp_path / "b.tif", 3, crs="EPSG:32610"))
+    lots = [
+        geopandas.GeoSeries([shapely.box(500_000, 4e6 - 100, 500_150, 4e6)], crs=crs).to_crs(4326)[
+            0
+        ]
+        for crs in (UTM, "EPSG:32610")
+    ]
+    frame = geopandas.GeoDataFrame({"name": ["Africa", "America"]}, geometry=lots, crs=4326)
+    frame.to_file(tmp_path / "zones.geojson")
+    app.ask("Ctrl+R")
+    app.ask("Shift+O", type_in(tmp_path / "zones.geojson"))
+    table = app.work.zones.table
+    assert [row[:3] for row in table.texts.rows[:2]] == [
+        ["Africa", "100%", "2"],
+        ["America", "100%", "3"],
+    ]
+    app.click(app.in_window(table.viewport(), table.visualRect(table.texts.index(1, 0)).center()))
+    assert where(app) == ("b", "")
+
+
+def test_one_pixel_size_is_asked_for_all_pictures_that_lack_one(app, bright, tmp_path):
+    app.window.settings.setValue("model", bright)
+    for count in (2, 3):
+        save(tmp_path / f"{count}.png", paint(320, 200, row_of(count)), None, None, driver="PNG")
+    app.open(tmp_path).ask("Ctrl+R", type_in("0.5"))
+    assert app.work.classes.total.text() == "5 objects at 2 sites"
+
+
+def test_an_import_asks_which_date_it_is_of(job, tmp_path):
+    ferry = shapely.box(500_100, 4e6 - 90, 500_130, 4e6 - 80)
+    geopandas.GeoDataFrame({"class": ["ferry"]}, geometry=[ferry], crs=UTM).to_file(
+        tmp_path / "a.gpkg"
+    )
+    job.ask("Ctrl+I", type_in(tmp_path / "a.gpkg"), press("OK"))
+    assert job.project.objects().query("`class` == 'ferry'").date.tolist() == ["2020"]
+
+
+def test_no_result_arrives_while_another_thread_changes_the_project(app, harbour):
+    session, heard, posted = app.open(harbour).work.session, [], threading.Event()
+
+    def change():
+        posted.wait(PATIENCE_S)
+        heard.append("changed")
+
+    def post():
+        session.file_worker.post(lambda: heard.append("result"))
+        QTimer.singleShot(20, posted.set)
+
+    QTimer.singleShot(0, post)
+    wait_for(app.window, "Changing…", change)
+    app.settle()
+    assert heard == ["changed", "result"]

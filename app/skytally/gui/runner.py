@@ -162,11 +162,11 @@ class Runner(QObject):
         self._timer.stop()
         self._pipeline = None
         if error:
-            self.give_up(error)
+            self._give_up(error)
         self._pixels_done += self._tasks.popleft().pixels if self._tasks else 0
         self._prepare()
 
-    def give_up(self, error: Exception) -> None:
+    def _give_up(self, error: Exception) -> None:
         if not (self._tasks and self._searcher and isinstance(error, SkytallyError)):
             self.cancel()
             self._error = error

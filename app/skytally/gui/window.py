@@ -20,6 +20,7 @@ from skytally.gui.dialogs.queue import QueueDialog
 from skytally.gui.docks import KEYS, Docks, PanelId
 from skytally.gui.menus import Menus
 from skytally.gui.opening import Opener
+from skytally.gui.recent import recent_paths, remember
 from skytally.gui.theme import use_dark_theme
 from skytally.gui.welcome import DraftBar, Welcome
 from skytally.gui.widgets import confirm, describe, message_box
@@ -29,8 +30,6 @@ from skytally.project.project import Project
 from skytally.project.store import SUFFIX
 from skytally.raster import dataset
 from skytally.vector import vector_files
-
-RECENT_COUNT = 10
 
 
 def _files(project: Project) -> list[Path]:
@@ -280,20 +279,10 @@ class MainWindow(QMainWindow):
         value = self.settings.value(key)
         return value if isinstance(value, QByteArray) else QByteArray()
 
-    def _recent(self) -> list[str]:
-        return self.settings.value("recent", [], list)  # type: ignore[return-value]
-
-    def _remember(self, path: Path | None) -> None:
-        if path and not is_draft(path) and path != SAMPLE:
-            self.settings.setValue(
-                "recent", list(dict.fromkeys([str(path), *self._recent()]))[:RECENT_COUNT]
-            )
-            self.settings.setValue("folder", str(path.parent))
-
     def _list_recent(self) -> None:
         menu = self.menus.menu("&File/Open recent")
         menu.clear()
-        for name in self._recent():
+        for name in recent_paths(self.settings):
             menu.addAction(name.replace("&", "&&"), partial(self.open_path, Path(name)))
 
     def _opened(self, project: Project, paths: list[Path], is_fresh: bool) -> None:
@@ -301,7 +290,7 @@ class MainWindow(QMainWindow):
         left_unsaved = former and is_draft(former.path) and former.has_edits
         self._put_away()
         self._opened_from, self._is_fresh = paths, is_fresh
-        self._remember(paths[0] if len(paths) == 1 else None)
+        remember(self.settings, paths[0] if len(paths) == 1 else None)
         self.workspace = workspace = Workspace(project, self, self.settings)
         workspace.session.failed.connect(self.complain)
         workspace.session.status_posted.connect(self._show_status)
@@ -324,7 +313,7 @@ class MainWindow(QMainWindow):
         self.statusBar().showMessage(text, 20_000)
 
     def _project_moved(self, path: Path | None) -> None:
-        self._remember(path)
+        remember(self.settings, path)
         self._set_title()
 
     def _set_title(self) -> None:
@@ -334,7 +323,7 @@ class MainWindow(QMainWindow):
 
     def _show_workspace(self) -> None:
         is_open = self.workspace is not None
-        self.welcome.show_recent(self._recent())
+        self.welcome.show_recent(recent_paths(self.settings))
         self.welcome.setVisible(not is_open)
         if is_open:
             self.docks.show(self._saved("docks"))

@@ -60,14 +60,21 @@ class UnreadableScenes(Overlay):
         session.files.problems_changed.connect(self._update)
 
     def paint_imagery(self, painter: QPainter, view: Viewport) -> None:
-        for name, outline in self._outlines:
+        for _, outline in self._outlines:
             on_screen = view.transform.map(outline)
             painter.fillPath(on_screen, QBrush(UNREADABLE_COLOUR, Qt.BrushStyle.DiagCrossPattern))
             painter.strokePath(on_screen, QPen(UNREADABLE_COLOUR, 1))
-            room = on_screen.boundingRect() & QRectF(0, 0, *view.size)
-            if room.width() > 90:
-                corner, width = np.array(room.topLeft().toTuple()) + 4, room.width() - 18
-                paint_tag(painter, corner, f"Cannot read {name}", widest=int(width))
+
+    def paint_marks(self, painter: QPainter, view: Viewport) -> None:
+        for name, outline in self._outlines:
+            room = view.transform.map(outline).boundingRect() & QRectF(0, 0, *view.size)
+            if room.width() > 90 and room.height() > 50:
+                corner, width = (
+                    np.array([room.left() + 4, room.center().y()]),
+                    int(room.width()) - 18,
+                )
+                paint_tag(painter, corner - (0, painter.fontMetrics().height() + 4), "Cannot read")
+                paint_tag(painter, corner, name, widest=width)
 
     def _update(self) -> None:
         survey, problems = self._session.survey, self._session.files.problems

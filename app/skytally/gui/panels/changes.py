@@ -5,16 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QRect, QSize, Qt
-from PySide6.QtGui import QHideEvent, QPainter, QShowEvent
+from PySide6.QtCore import QItemSelectionModel, Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
-    QComboBox,
     QDoubleSpinBox,
     QHBoxLayout,
     QPushButton,
     QSlider,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QVBoxLayout,
     QWidget,
 )
@@ -26,11 +23,11 @@ from skytally.gui.background import Debouncer
 from skytally.gui.canvas.canvas import Canvas
 from skytally.gui.canvas.imagery import Imagery
 from skytally.gui.canvas.swipe import Swipe
-from skytally.gui.panels.chip_cache import CHIP, ChipCache, chip_list, paint_frame, paint_verdict
-from skytally.gui.panels.id_model import IdModel, Index
+from skytally.gui.panels.change_parts import DatePair, PairDelegate
+from skytally.gui.panels.chip_cache import chip_list
+from skytally.gui.panels.id_model import IdModel
 from skytally.gui.reviewer import Decision
 from skytally.gui.scene_files import SceneFiles
-from skytally.gui.session import date_text
 from skytally.gui.widgets import Notice, colour_key, command_button, describe, plain_label
 from skytally.project.project import Project
 from skytally.project.survey import Survey
@@ -45,36 +42,6 @@ def _is_same(shown: Survey, wanted: Survey | Path | None) -> bool:
     return shown is wanted
 
 
-class PairDelegate(QStyledItemDelegate):
-    def __init__(self, panel: "ChangePanel", earlier: Imagery, canvas: Canvas) -> None:
-        super().__init__(panel.view)
-        self._panel = panel
-        self._caches = [
-            ChipCache(panel.view, canvas.session, each) for each in (earlier, canvas.imagery)
-        ]
-
-    def sizeHint(self, option: QStyleOptionViewItem, _: Index) -> QSize:
-        return QSize(2 * CHIP + 14, CHIP + 8 + option.fontMetrics.height())
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        if self._panel.swipe is None:
-            return
-        comparison, row = self._panel.swipe.comparison, self._panel.model.ids[index.row()]
-        corners, change = comparison.corners[row], comparison.found[row]
-        painter.save()
-        room = paint_frame(painter, option, f"{comparison.names[row]}, {change}")
-        sides = (
-            (room.left(), comparison.before, comparison.alignment.to_before(corners)),
-            (room.right() - CHIP + 1, comparison.after, corners),
-        )
-        for cache, (left, survey, outline) in zip(self._caches, sides, strict=True):
-            place = QRect(left, room.top(), CHIP, CHIP)
-            cache.paint(painter, place, survey, outline, COLOURS[change])
-        if (verdict := comparison.verdict(row)) is not None:
-            paint_verdict(painter, room, "confirmed" if verdict else "no change", verdict)
-        painter.restore()
-
-
 class ChangePanel(QWidget):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
@@ -84,7 +51,7 @@ class ChangePanel(QWidget):
         self._earlier: Imagery | None = None
         self._earlier_date: str | None = None  # of the job; it goes along to other sites
         self._compared_version = -1
-        self.date_boxes = [QComboBox(), QComboBox()]
+        self.dates = DatePair(self)
         self.summary = plain_label(_INVITATION)
         self.notice = Notice()
         self.slider = QSlider(Qt.Orientation.Horizontal)
@@ -113,12 +80,7 @@ class ChangePanel(QWidget):
         ]
 
         top, second, layout = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self)
-        for box, name in zip(self.date_boxes, ("Earlier date", "Later date"), strict=True):
-            box.setPlaceholderText(name)
-            box.setToolTip(name)
-            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-            box.activated.connect(self._take_dates)
-            top.addWidget(box)
+        top.addWidget(self.dates)
         top.addWidget(choose)
         for widget in self._controls:
             top.addWidget(widget, widget is self.slider)
@@ -142,6 +104,7 @@ class ChangePanel(QWidget):
         for offset in self.offsets:
             offset.setKeyboardTracking(False)
             offset.valueChanged.connect(self._nudge)
+        self.dates.dates_chosen.connect(self._take_dates)
         self.slider.valueChanged.connect(self._slide)
         self.view.selectionModel().selectionChanged.connect(self._show_selected)
         measure.clicked.connect(self._remeasure)
@@ -258,15 +221,9 @@ class ChangePanel(QWidget):
             self.swipe and self.swipe.comparison.before,
         )
         earlier = before.date if before and before.project is self._session.project else None
-        for box, date in zip(self.date_boxes, (earlier, self._session.survey.date), strict=True):
-            box.clear()
-            for each in dates:
-                box.addItem(date_text(each), each)
-            box.setCurrentIndex(-1 if date is None else dates.index(date))
-            box.setHidden(len(dates) == 1)
+        self.dates.show_dates(dates, earlier, self._session.survey.date)
 
-    def _take_dates(self) -> None:
-        first, second = (box.currentData() for box in self.date_boxes)
+    def _take_dates(self, first: str | None, second: str) -> None:
         if first is None:
             self._session.show_date(second)
         elif first == second:
@@ -303,7 +260,8 @@ class ChangePanel(QWidget):
             session.closing.connect(files.close)
         self._earlier = earlier = Imagery(session, before, files)
         earlier.pixels_arrived.connect(self._canvas.redraw)
-        self.view.setItemDelegate(PairDelegate(self, earlier, self._canvas))
+        dates = earlier, self._canvas.imagery
+        self.view.setItemDelegate(PairDelegate(self.view, self.model, lambda: self.swipe, dates))
         return earlier
 
     def _begin(self, chosen: bool, comparison: Comparison) -> None:

@@ -69,7 +69,7 @@ class TrendPanel(QWidget):
             self.chart = TrendChart()
             self.chart.date_clicked.connect(self._show_date)
             self._splitter.addWidget(self.chart)
-            self._splitter.setSizes([4000, 6000])
+            self._splitter.setSizes([4500, 5500])
         self._count()
         self._refresh()
 
@@ -96,6 +96,7 @@ class TrendPanel(QWidget):
     def _show(self, counts: JobCounts, result: tuple[Series, list[list[str]]]) -> None:
         self._series, rows = result
         self.table.show_texts(["Zone", "Class", *map(date_text, counts.by_date)], rows)
+        self.table.setColumnHidden(1, self.class_box.currentIndex() > 0)
         self._draw()
 
     def _draw(self) -> None:
