@@ -40,16 +40,18 @@ def wait(until: Callable[[], object]) -> float:
 def timed(name: str, start: Callable[[], object], until: Callable[[], object]) -> None:
     wall, processor = time.perf_counter(), time.process_time()
     start()
-    stall = wait(until)
+    stall, peak = wait(until), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(
         f"{name}: {time.perf_counter() - wall:.2f} s ({time.process_time() - processor:.2f} s of "
-        f"processor time), longest stall {stall:.0f} ms"
+        f"processor time), longest stall {stall:.0f} ms, peak {peak:.0f} MiB"
     )
 
 
 def is_idle(work: Workspace) -> bool:
-    timers = (*work.findChildren(QTimer), *work.canvas.window().findChildren(QTimer))
-    return not (work.session.busy or any(t.isActive() and t.isSingleShot() for t in timers))
+    if work.session.busy:
+        return False
+    timers = work.canvas.window().findChildren(QTimer)
+    return not any(timer.isActive() and timer.isSingleShot() for timer in timers)
 
 
 def on_screen(work: Workspace, name: str, act: Callable[[], object]) -> None:
@@ -88,13 +90,15 @@ def edit_at_each_zoom(work: Workspace) -> None:
 
 
 def step_through_dates(work: Workspace) -> None:
-    def visit_all() -> None:
-        for date in work.session.project.dates:
-            work.session.show_date(date)
-            wait(lambda: is_idle(work))
+    dates = list(work.session.project.dates)
+
+    def has_shown_all() -> bool:
+        if dates and is_idle(work):
+            work.session.show_date(dates.pop(0))
+        return not dates and is_idle(work)
 
     work.canvas.fit_scene()
-    timed("show every date in full", visit_all, lambda: True)
+    timed("show every date in full", lambda: None, has_shown_all)
     turns = count()
     on_screen(work, "other date", lambda: work.timeline.step(1 if next(turns) % 2 else -1))
     timed("trend", lambda: work.panel_requested.emit(PanelId.TREND), lambda: is_idle(work))
@@ -135,7 +139,6 @@ def main(path: Path, objects: int, folder: Path) -> None:
         step_through_dates(work)
     if len(project.scenes) == 1:
         run_and_cancel(work)
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
     window.close()
 
 

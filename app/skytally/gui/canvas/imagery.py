@@ -25,7 +25,7 @@ from skytally.raster.stretch import Stretch
 
 BACKDROP_SIDE = 2560
 SKETCH_SIDE = 28
-PICTURES_KEPT = 8  # so that stepping back to a date reads nothing
+PICTURES_KEPT = 6  # so that stepping back to a date reads nothing
 PIXELS_PER_READ = 8_000_000  # a read that is no longer wanted stops after this many
 
 Piece = tuple[QRectF, QImage]
