@@ -14,6 +14,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from skytally.errors import SkytallyError
 from skytally.geo.tiling import Rect, cores, enclosing
+from skytally.gui.memory import release_freed_memory
 from skytally.gui.scene_files import Bands, SceneFiles
 from skytally.gui.session import Session
 from skytally.gui.widgets import to_image, to_rect
@@ -244,6 +245,7 @@ class Imagery(QObject):
 
     def _read_backdrop(self, picture: _Picture) -> list[tuple[Bounds, Patch]]:
         """A slow scene is first sketched from a few pixels, then sharpened piece by piece."""
+        release_freed_memory()
         source, patches = picture.source(), []
 
         def add(pieces: list[Piece]) -> None:
