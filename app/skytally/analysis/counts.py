@@ -1,5 +1,6 @@
 """A job's counts by date, zone, class and length. No total adds up different dates."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 import shapely
 
 from skytally.analysis import zones as zone_tables
+from skytally.analysis.seen_ground import SeenGround
 from skytally.analysis.zones import LENGTHS_M, Row, SurveyInZones, ZoneCounts, combine, tally_survey
 from skytally.geo.frames import PixelMap
 from skytally.geo.regions import union
@@ -29,11 +31,26 @@ class TrendPoint:
     count: int | None  # None where none of the zone was surveyed, and it holds no such object
     surveyed_percent: float
     is_partial: bool  # then the count is a lower bound, and says nothing of a fall
+    # Partial counts of one zone and class can be compared if they have the same date here.
+    same_ground_as: str | None = None
+
+
+def trend_lines(points: Sequence[TrendPoint]) -> list[list[TrendPoint]]:
+    """The dated counts of one zone and class, in groups that a line may join.
+
+    The first holds those of the whole zone. Each other holds those of one same part of it.
+    """
+    lines: dict[str | None, list[TrendPoint]] = defaultdict(list, {None: []})
+    for point in points:
+        if point.date and point.count is not None:
+            lines[point.same_ground_as].append(point)
+    return list(lines.values())
 
 
 @dataclass(frozen=True)
 class JobCounts:
     by_date: dict[str, ZoneCounts]
+    seen: SeenGround
 
     def rows(self) -> Iterator[tuple[*Row, str | None]]:
         """In the order of `COLUMNS`."""
@@ -51,11 +68,17 @@ class JobCounts:
         points = []
         for place, zone in enumerate(tables[0].zones[:-1] or tables[0].zones):
             for number in found:
+                firsts: dict[str, float] = {}  # by date: the percentage of each different part
                 for date, table in self.by_date.items():
                     count, percent = table.cell(place, number)
                     is_partial = percent < _WHOLE_PERCENT
-                    name = table.classes[number]
-                    points.append(TrendPoint(zone, name, date, count, percent, is_partial))
+                    name, first = table.classes[number], None
+                    if is_partial and count is not None:
+                        near = (d for d, p in firsts.items() if percent and abs(p - percent) <= 1)
+                        same = (d for d in near if self.seen.is_same(place, name, d, date))
+                        first = next(same, date)
+                        firsts.setdefault(first, percent)
+                    points.append(TrendPoint(zone, name, date, count, percent, is_partial, first))
         return points
 
 
@@ -73,13 +96,14 @@ def count_job(
     zones = list(project.zones.values()) if zones is None else zones
     tables = dict(zip(project.surveys, project.feature_tables(overrides=overrides), strict=True))
     parts: dict[str, list[tuple[SurveyInZones, float]]] = {date: [] for date in project.dates}
-    whole = 0.0
-    for site in project.sites:
+    whole, seen = 0.0, SeenGround()
+    for place, site in enumerate(project.sites):
         weight = None
         for date, survey in site.surveys.items():
             shapes = zone_shapes(zones, survey.georeference, survey.number)
             ground = _ground_of(site, survey)
             part = tally_survey(tables[survey], shapes, survey.coverage, lengths, ground)
+            seen.add(place, survey, shapes)
             if weight is None:
                 size = survey.georeference.pixel_size
                 weight = part.rest_area * (1.0 if size is None else float(np.prod(size)))
@@ -91,7 +115,8 @@ def count_job(
         {
             date: combine(own, whole, names, project.classes, lengths, modelled)
             for date, own in parts.items()
-        }
+        },
+        seen,
     )
 
 

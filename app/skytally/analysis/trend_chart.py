@@ -1,7 +1,7 @@
 """The trend chart: a panel for each zone, with a line for each class over the dates.
 
-A count of a zone that was only partly seen would look like a fall. It is therefore not plotted,
-and its date is shaded and says how much was seen.
+A count of a zone that was only partly seen would look like a fall. It is therefore a hollow mark,
+joined only to counts of the very same ground, and its date is shaded and says how much was seen.
 """
 
 import datetime
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from skytally.analysis.counts import TrendPoint
+from skytally.analysis.counts import TrendPoint, trend_lines
 from skytally.errors import SkytallyError
 
 if TYPE_CHECKING:
@@ -51,9 +51,7 @@ def trend_chart(points: Sequence[TrendPoint], colours: Mapping[str, str]) -> Ite
         for number, zone in enumerate(shown, 1):
             axes = figure.add_subplot(rows, columns, number)
             axes.set_title(printable(zone), loc="left")
-            _draw_zone(axes, zones[zone], dates, colours)
-            classes = dict.fromkeys(point.class_name for point in zones[zone])
-            lines |= dict(zip(classes, axes.lines, strict=True))
+            lines |= _draw_zone(axes, zones[zone], dates, colours)
         names = list(map(printable, lines))
         place: Any = "outside lower center"  # which matplotlib's type hints lack
         figure.legend(lines.values(), names, loc=place, ncols=5, frameon=False)
@@ -64,20 +62,24 @@ def trend_chart(points: Sequence[TrendPoint], colours: Mapping[str, str]) -> Ite
 
 def _draw_zone(
     axes: "Axes", points: Sequence[TrendPoint], dates: Sequence[str], colours: Mapping[str, str]
-) -> None:
-    whole: dict[str, list[tuple[int, int]]] = {point.class_name: [] for point in points}
+) -> dict[str, "Line2D"]:
+    """Returns each class's line, for the legend."""
+    by_class: dict[str, list[TrendPoint]] = defaultdict(list)
     seen: dict[str, float] = {}
-    for point in points:
+    for point in sorted(points, key=lambda point: _day(point.date)):
+        by_class[point.class_name].append(point)
         if point.is_partial or point.count is None:
             seen[point.date] = min(point.surveyed_percent, seen.get(point.date, 100))
-        else:
-            whole[point.class_name].append((_day(point.date), point.count))
-    for name, series in whole.items():
-        days, counts = zip(*sorted(series), strict=True) if series else ((), ())
+    lines: dict[str, Line2D] = {}
+    for name, series in by_class.items():
         # The classes' colours are made for imagery, and are too pale for a line on white.
         colour = colours.get(name, "#888888")
         darker = [level / 340 for level in bytes.fromhex(colour[1:])]
-        axes.plot(days, counts, "o-", color=darker, mfc=colour, ms=5, clip_on=False)
+        for is_partial, own in enumerate(trend_lines(series)):
+            days, counts = [_day(p.date) for p in own], [p.count or 0 for p in own]
+            style, fill, size = ("^--", "none", 7) if is_partial else ("o-", colour, 5)
+            (line,) = axes.plot(days, counts, style, color=darker, mfc=fill, ms=size, clip_on=False)
+            lines.setdefault(name, line)
     first, last = _day(dates[0]), _day(dates[-1])
     room = max(last - first, 1) / 30
     for date, percent in seen.items():
@@ -92,10 +94,11 @@ def _draw_zone(
     axes.set_xticks(
         list(map(_day, ticks)), ticks, rotation=30 if len(max(dates, key=len)) > 4 else 0
     )
-    most = max((count for series in whole.values() for _, count in series), default=0)
+    most = max(point.count or 0 for point in points)
     axes.set(xlim=(first - 2 * room, last + 2 * room), ylim=(0, 1.1 * max(most, 1)))
     axes.locator_params("y", integer=True, nbins=5)
     axes.grid(axis="y", color="#e3e7eb")
+    return lines
 
 
 def _day(date: str) -> int:

@@ -1,4 +1,4 @@
-"""Counts over time. Lines join only the dates on which all of a zone was seen."""
+"""Counts over time. Lines join only the dates on which the same ground was seen."""
 
 import datetime
 import html
@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
-from skytally.analysis.counts import TrendPoint
+from skytally.analysis.counts import TrendPoint, trend_lines
 from skytally.gui.panels.plot import Plot
 
 # Okabe and Ito's colours and one of Paul Tol's, those that show on white and on black.
@@ -20,13 +20,8 @@ def _day(date: str) -> int:
     return datetime.date.fromisoformat(f"{date}-01-01"[:10]).toordinal()
 
 
-def _xy(points: Sequence[TrendPoint], partial: bool) -> tuple[list[int], list[int]]:
-    chosen = [
-        (_day(p.date), p.count)
-        for p in points
-        if p.date and p.count is not None and p.is_partial == partial
-    ]
-    return [day for day, _ in chosen], [count for _, count in chosen]
+def _xy(points: Sequence[TrendPoint]) -> tuple[list[int], list[int]]:
+    return [_day(point.date) for point in points], [point.count or 0 for point in points]
 
 
 class TrendChart(Plot):
@@ -56,9 +51,13 @@ class TrendChart(Plot):
             pen = pg.mkPen(colour, width=2)
             dot = {"symbol": "o", "symbolSize": 7, "symbolPen": None, "symbolBrush": colour}
             triangle = {"symbol": "t1", "symbolSize": 11, "symbolPen": pen, "symbolBrush": None}
-            self.lines[name] = self.plot(*_xy(points, False), pen=pen, antialias=True, **dot)
+            whole, *parts = trend_lines(points)
+            dashes = pg.mkPen(colour, width=2, style=Qt.PenStyle.DashLine)
+            for part in parts:
+                self.plot(*_xy(part), pen=dashes, antialias=True)
+            self.lines[name] = self.plot(*_xy(whole), pen=pen, antialias=True, **dot)
             self.lower_bounds[name] = self.plot(
-                *_xy(points, True), pen=None, antialias=True, **triangle
+                *_xy([p for part in parts for p in part]), pen=None, antialias=True, **triangle
             )
             label = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 170)
             sample = pg.ScatterPlotItem(symbol="s", size=10, pen=None, brush=colour)
