@@ -27,6 +27,16 @@ NAMES = {
     "24MAY01103012-S2AS-012345678010_01_P001": "2024-05-01",
     "m_3411861_sw_11_060_20200515_20201120": "2020-05-15",
     "swissimage-dop10_2021_2683-1247_0.1_2056": None,
+    "lot_2020-05": "2020-05",
+    "lot_2020-09_r3": "2020-09",
+    "lot_may_2020": "2020-05",
+    "lot_sept_2020": "2020-09",
+    "Lot 2020 September": "2020-09",
+    "lot_Dec2020": "2020-12",
+    "lot_2020_05": "2020",
+    "lot_2020-64": "2020",
+    "lot_2020_marina": "2020",
+    "may_2020_june": "2020",
     "2018_to_2020": None,
     "20240501_20240601": None,
     "tile_2019": None,
@@ -57,6 +67,13 @@ def test_a_tile_of_a_long_series_has_no_year(tmp_path):
     assert scene_date(path) == "2019"
     (tmp_path / "ortho_1900.tif").touch()
     assert scene_date(path) is None
+
+
+def test_a_tile_of_a_series_has_no_month(tmp_path):
+    path = save(tmp_path / "ortho-2019-12.tif", paint(40, 40))
+    assert scene_date(path) == "2019-12"
+    (tmp_path / "ortho-2019-13.tif").touch()
+    assert scene_date(path) == "2019"
 
 
 def test_typed_dates():

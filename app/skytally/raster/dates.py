@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +35,10 @@ _MAXAR_NAME = re.compile(rf"(\d\d)({'|'.join(_MONTHS)})(\d\d)\d{{6}}-")
 # What comes before the number of a tile, a photograph or a coordinate.
 _NUMBERED = re.compile(
     r"(?<![a-z])((tiles?|img|dji|dsc|frame|chip|patch|part|id|no|row|col)[\W_]?|[a-z])$"
+)
+_MONTH_NAMES = (
+    *("jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?"),
+    *("aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"),
 )
 _NO_YEARS = ("1000", "1900", "2100", "3000")
 
@@ -73,7 +77,19 @@ def date_in_name(name: str) -> str | None:
         # NAIP adds the day of delivery after the day of the flight.
         return days[0] if len(days) == 1 or re.match(r"m_\d{7}_[ns][ew]_", name) else None
     years = set(_years(name))
-    return years.pop() if len(years) == 1 else None
+    if len(years) != 1:
+        return None
+    year = years.pop()
+    months = set(_months(name.lower(), year))
+    return f"{year}-{months.pop():02}" if len(months) == 1 else year
+
+
+def _months(name: str, year: str) -> Iterator[int]:
+    """After an underscore, as in `2020_05`, a number may as well be a tile's."""
+    yield from map(int, re.findall(rf"{year}-(0[1-9]|1[0-2])(?!-?\d)", name))
+    for number, month in enumerate(_MONTH_NAMES, start=1):
+        if re.search(rf"(?<![a-z]){month}[\W_]?{year}|{year}[\W_]?{month}(?![a-z])", name):
+            yield number
 
 
 def _years(name: str) -> Iterator[str]:
@@ -92,12 +108,19 @@ def _years(name: str) -> Iterator[str]:
 
 
 def _named(path: Path) -> str | None:
-    """Tile 2019 of a long series is told from a year by the files beside it."""
+    """The files beside it tell tile 2019 of a series from a year, and tile 12 from a month."""
     date = date_in_name(path.stem)
-    if date is None or len(date) > 4:
+    if date is None or len(date) > len("2020-05"):
         return date
-    siblings = (path.with_name(path.name.replace(date, number)) for number in _NO_YEARS)
-    return None if any(sibling.exists() for sibling in siblings) else date
+
+    def has_sibling(part: str, others: Iterable[str]) -> bool:
+        names = {path.name.replace(part, other) for other in others} - {path.name}
+        return any(path.with_name(name).exists() for name in names)
+
+    year = date[:4]
+    if has_sibling(year, _NO_YEARS):
+        return None
+    return year if date != year and has_sibling(date, [f"{year}-00", f"{year}-13"]) else date
 
 
 def _tagged(dataset: DatasetReader) -> str | None:
