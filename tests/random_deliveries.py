@@ -102,7 +102,9 @@ class Delivery:
 
     def remove_tile(self):
         if len(self.tiles) > 1:
-            self.project.remove_scenes(name := self.rng.choice(sorted(self.tiles)))
+            self.project.remove_scenes(
+                name := self.rng.choice(sorted(self.tiles)), discard_corrections=True
+            )
             del self.tiles[name]
 
     def change_date(self):

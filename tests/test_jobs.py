@@ -17,7 +17,6 @@ from skytally import Audit, Project, SkytallyError
 from skytally.analysis.counts import count_job
 from skytally.catalog.models import find_model
 from skytally.project.records import MapZone, Zone
-from skytally.project.scenes import UndatedOverlap
 from skytally.workflows.search import RunSettings, Searcher
 from synthetic import GRID, UTM, WATER, corners_of, model_of, paint, record, save
 
@@ -160,16 +159,16 @@ def test_a_change_of_date_loses_nothing(tmp_path, bright):
     assert project.coverage.obscured.area == 50 * 50
 
 
-def test_undated_scenes_that_differ_are_never_merged_silently(tmp_path, bright, refused, cli):
+def test_undated_scenes_that_differ_are_never_merged_silently(tmp_path, bright, refused):
     paths = [save(tmp_path / f"{n}.tif", picture(BOATS[i::2], seed=i)) for i, n in enumerate("ab")]
     command = "detect", *paths, "-o", tmp_path / "a.skytally", "--model", bright
     assert "a.tif and b.tif show the same ground differently" in refused(*command)
     assert not (tmp_path / "a.skytally").exists()
     project = Project.create(paths, dates={paths[0]: "2020"})
     assert project.dates == ["", "2020"]
-    with pytest.raises(UndatedOverlap):
+    with pytest.raises(SkytallyError, match="would mix their objects"):
         project.set_date(1, "")
-    assert cli(*command, "--date", "2024-05-01")[0] == 0
+    assert "both would have the date 2024-05-01" in refused(*command, "--date", "2024-05-01")
 
 
 def test_a_date_for_a_folder_leaves_the_dates_that_its_files_state(dates):

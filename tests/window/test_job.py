@@ -200,6 +200,8 @@ def test_a_scene_gets_another_date_with_its_objects(job):
     assert where(job) == ("north", "2016")
     job.ask("Shift+T", type_in("last May"))
     assert "is not a date" in job.complaint()
+    job.ask("Shift+T", type_in("2020"))
+    assert "north_2016.tif and north_2020.tif show the same ground" in job.complaint()
     job.ask("Shift+T", type_in("2017-05-01"))
     assert where(job) == ("north", "2017-05-01")
     assert job.work.classes.total.text() == "2017-05-01: 4 objects"

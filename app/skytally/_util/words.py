@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+_MOST_CLASSES = 24
+
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
@@ -13,5 +15,9 @@ def listing(names: Sequence[str], most: int = 12) -> str:
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    found = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    names = [name for name, count in counts.items() if count]
+    shown = set(sorted(names, key=lambda name: -counts[name])[:_MOST_CLASSES])
+    found = ", ".join(f"{counts[name]:,} {name}" for name in names if name in shown)
+    if more := len(names) - len(shown):
+        found += f" and {more:,} more {'class' if more == 1 else 'classes'}"
     return plural(sum(counts.values()), "object") + (f" ({found})" if found else "")

@@ -27,6 +27,7 @@ from skytally.analysis.job_change import JobComparison, overlapping
 from skytally.analysis.zones import NO_COUNT
 from skytally.errors import SkytallyError
 from skytally.geo.regions import union
+from skytally.project.caveats import missing_caveats
 from skytally.project.coverage import Coverage
 from skytally.project.objects import REJECTED
 from skytally.project.project import Project
@@ -119,6 +120,7 @@ class Report:
             georeference=tables[0].georeference,
             maps=list(filter(None, maps)),
             unread=listing(unread),
+            missing=missing_caveats(self.project),
             total=len(fields["id"]),
             reviewed=int((fields["status"] != "detected").sum()),
             classes=classes,

@@ -168,6 +168,11 @@ def _build() -> tuple[ArgumentParser, list[str]]:
     scenes.add_argument("project", type=Path, metavar="PROJECT")
     scenes.add_argument("--remove", nargs="+", metavar="SCENE", help="file names or paths")
     scenes.add_argument(
+        "--discard-corrections",
+        action="store_true",
+        help="remove scenes even if they hold corrections; this cannot be undone",
+    )
+    scenes.add_argument(
         "--set-date",
         nargs="+",
         metavar=("DATE", "SCENE"),

@@ -7,6 +7,7 @@ from skytally._util.words import plural
 from skytally.analysis.counts import COLUMNS
 from skytally.analysis.zones import LENGTHS_M
 from skytally.cli.output import print_counts, require_suffix, say
+from skytally.project.caveats import missing_caveats
 from skytally.project.project import Project
 from skytally.vector.spreadsheet import write_table
 from skytally.workflows.count import count_and_chart
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
                 f"{plural(table.shared, 'object')}{when}: shared by zones that overlap; "
                 "see shared. For a total, add up count_once."
             )
-    for caveat in project.caveats():
+    for caveat in missing_caveats(project) + project.caveats():
         say(caveat)
     zones = plural(len(table.zones) - 1, "zone")
     print_counts(project.counts_by_date(), f", {zones} -> {arguments.output}")

@@ -13,6 +13,7 @@ from skytally.cli.output import is_folder, print_counts, say, with_flags
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
+from skytally.project.caveats import missing_caveats
 from skytally.project.scenes import find_scenes
 from skytally.raster.scene import SceneOptions
 from skytally.workflows.batch import BatchDetector, name_outputs
@@ -58,7 +59,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _detect_each(batch: BatchDetector, scenes: list[Path], targets: list[Path]) -> bool:
-    detect, jobs = partial(_detect, batch, not batch.overwrite), [[scene] for scene in scenes]
+    detect, jobs = partial(_detect, batch, True), [[scene] for scene in scenes]
     if batch.searcher.at_once == 1 or len(scenes) == 1:
         return all(list(map(detect, jobs, targets)))
     threads = ThreadPoolExecutor(batch.searcher.at_once)
@@ -68,14 +69,14 @@ def _detect_each(batch: BatchDetector, scenes: list[Path], targets: list[Path]) 
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _detect(batch: BatchDetector, skip_finished: bool, scenes: list[Path], target: Path) -> bool:
+def _detect(batch: BatchDetector, in_folder: bool, scenes: list[Path], target: Path) -> bool:
     """One job, into one file. Returns whether all went well."""
     said: set[str] = set()
     try:
-        if skip_finished and batch.is_finished(scenes[0], target):
+        if in_folder and not batch.overwrite and batch.is_finished(scenes[0], target):
             print(f"{scenes[0].name}: skipped, as {target} already holds it")
             return True
-        outcome = batch.detect(scenes, target, partial(_watch, said))
+        outcome = batch.detect(scenes, target, partial(_watch, said), in_folder=in_folder)
     except SkytallyError as error:
         say(f"skytally: {with_flags(error)}")
         return False
@@ -84,7 +85,7 @@ def _detect(batch: BatchDetector, skip_finished: bool, scenes: list[Path], targe
     for caveat in project.caveats():
         if not caveat.endswith(tuple(said)):
             say(f"{name}: {caveat}" if len(project.scenes) == 1 else caveat)
-    for remark in outcome.remarks:
+    for remark in outcome.remarks + missing_caveats(project):
         say(remark)
     for failure in failures:
         say(f"skytally: {with_flags(failure)}")

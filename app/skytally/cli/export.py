@@ -6,6 +6,7 @@ from pathlib import Path
 
 from skytally.cli.output import plan_export, print_counts, say
 from skytally.errors import SkytallyError
+from skytally.project.caveats import missing_caveats
 from skytally.project.project import Project
 from skytally.project.scene_link import locate
 from skytally.workflows.search import spell_out
@@ -19,7 +20,7 @@ def run(arguments: Namespace) -> int:
         export = plan_export(arguments, Path(name).stem)
         overrides = spell_out(dict(arguments.threshold), project.classes)
         tables = project.feature_tables(arguments.date, arguments.rejected, overrides)
-        remarks = export.write(tables) + project.caveats(arguments.date)
+        remarks = export.write(tables) + missing_caveats(project) + project.caveats(arguments.date)
         remarks += [
             f"{error} The boxes are written where they were found." for error in _lost(project)
         ]

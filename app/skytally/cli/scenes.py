@@ -9,7 +9,9 @@ from skytally.project.project import Project
 def run(arguments: Namespace) -> int:
     with Project.open(arguments.project) as project:
         if arguments.remove:
-            project.remove_scenes(arguments.remove)
+            project.remove_scenes(
+                arguments.remove, discard_corrections=arguments.discard_corrections
+            )
         if arguments.set_date:
             date, *scenes = arguments.set_date
             project.set_date(scenes or project.scenes, date)

@@ -80,7 +80,10 @@ class SceneCommands(QObject):
             "removed too, with your corrections to them. No file is deleted."
         )
         if confirm(self._window, question, "Remove"):
-            self._change("Removing scenes", partial(self._project.remove_scenes, keys))
+            self._change(
+                "Removing scenes",
+                partial(self._project.remove_scenes, keys, discard_corrections=True),
+            )
 
     def set_date(self, keys: Keys) -> None:
         self._runner.require_idle("Changing a date")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import shapely
 
@@ -9,6 +10,9 @@ from skytally._util.words import listing, plural
 from skytally.geo.regions import polygons
 from skytally.project.coverage import Coverage
 from skytally.project.records import Run
+
+if TYPE_CHECKING:
+    from skytally.project.project import Project
 
 _NOTICEABLE = 0.001
 _MOST_NOTES = 20
@@ -27,6 +31,14 @@ def gather_caveats(by_survey: dict[str, list[str]]) -> list[str]:
     if more := len(notes[_MOST_NOTES:]):
         return [*notes[:_MOST_NOTES], f"And {plural(more, 'more caveat')} of these kinds."]
     return notes
+
+
+def missing_caveats(project: "Project") -> list[str]:
+    """Apart from the other caveats, because it looks for every scene on the disk."""
+    scenes, failed = project.scenes, project.unreadable
+    names = [scenes[n].name for n in project.missing_scenes() if scenes[n].path not in failed]
+    note = f"Missing from the disk: {listing(names)}. What was found there earlier still counts."
+    return [note] if names else []
 
 
 def list_caveats(coverage: Coverage, runs: Sequence[Run], classes: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Where a job's scenes lie: which are one site, and which part of a survey each one shows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ import shapely
 from skytally.geo.boxes import Floats, Indices
 from skytally.geo.frames import PixelMap, common_frame, footprint
 from skytally.geo.georeference import Georeference
-from skytally.geo.regions import union
+from skytally.geo.regions import union, without_slivers
 from skytally.project.records import SceneRecord
 
 SITE_GAP_M = 100
@@ -75,6 +75,16 @@ class Layout:
         # A collar that no other scene fills goes with its own scene.
         frames = union([self.footprints[number] for number in numbers])
         return union([*parts, frames - union(self._outlines)], grid_size=1 / 64)
+
+    def overlaps(self, upper: Sequence[int], lower: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """The pairs in which a scene of `upper` lies on top of one of `lower`."""
+        places = {number: place for place, number in enumerate(self.scenes)}
+        tree = shapely.STRtree([self.footprints[number] for number in lower])
+        for above in upper:
+            for below in (lower[index] for index in tree.query(self.footprints[above])):
+                is_on_top = places[above] < places[below]
+                if is_on_top and without_slivers(self.footprints[above] & self.footprints[below]):
+                    yield above, below
 
     def scene_at(self, points: Floats) -> Indices:
         """The number of the scene on top at each point, or else of the nearest."""

@@ -227,12 +227,14 @@ class Project:
         Args:
             delivery: A raster, a folder of rasters, or a list of either.
             date: The date of the scenes that state none. If all state one, it replaces theirs.
+                A scene that has a date in the project keeps it.
             options: Their pixel size, CRS or bands, in place of what the files say.
             dates: The dates of single scenes, by path.
             relink: Take a scene of the project whose file has changed.
 
         Raises:
-            SkytallyError: If no scene can be read, or undated scenes show one place differently.
+            SkytallyError: If no scene can be read, or scenes show one place differently and are
+                not known to be of one day.
         """
         return read_scenes(self.scenes, self.path, delivery, date, options, dates, relink)
 
@@ -252,12 +254,18 @@ class Project:
             delivery = self.read_scenes(delivery, date=date, options=options)
         return self._index.add(delivery)
 
-    def remove_scenes(self, scenes: SceneKeys) -> None:
-        """Take scenes out, with the objects that only they show. Give numbers, names or paths."""
-        self._index.remove(scenes)
+    def remove_scenes(self, scenes: SceneKeys, *, discard_corrections: bool = False) -> None:
+        """Take scenes out, with the objects that only they show. Give numbers, names or paths.
+
+        Raises if that would lose corrections, unless `discard_corrections` is set.
+        """
+        self._index.remove(scenes, discard_corrections)
 
     def set_date(self, scenes: SceneKeys, date: str) -> None:
-        """Move scenes to another date, with their objects, corrections and coverage."""
+        """Move scenes to another date, with their objects, corrections and coverage.
+
+        Raises if that date has a different picture of the same ground.
+        """
         self._index.set_date(scenes, checked_date(date))
 
     def relink_scene(

@@ -51,6 +51,13 @@ class SceneRecord(Struct, frozen=True):
         return file_name(self.path)
 
 
+def both_names(first: SceneRecord, second: SceneRecord) -> str:
+    """For a message: with their folders, if their names are the same."""
+    if first.name == second.name:
+        return f"{first.path} and {second.path}"
+    return f"{first.name} and {second.name}"
+
+
 class Grid(Struct, frozen=True):
     """What an export's baselines refer to."""
 

@@ -1,11 +1,12 @@
 """The change that gives a project a new set of scenes, or new dates for them.
 
 Scenes are grouped into surveys again. Objects, runs, checks and marks follow the scene that showed
-them, on to the pixel grid of its new survey.
+them, on to the pixel grid of its new survey. What a model found on one picture is never taken for
+what another picture of the same ground shows.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ import shapely
 from msgspec.structs import replace
 
 from skytally.errors import SkytallyError
-from skytally.geo.boxes import Indices
+from skytally.geo.boxes import Flags, Indices
 from skytally.geo.frames import PixelMap
 from skytally.geo.overlap import match_boxes, one_to_one
 from skytally.geo.polygons import valid_polygons
@@ -29,16 +30,23 @@ from skytally.project.records import (
     Run,
     SceneRecord,
     SurveyRecord,
+    both_names,
     next_key,
 )
 from skytally.project.state import Change, State
 from skytally.project.sweep import sweep_cells
 
+# Whether two scenes show their common ground differently. None if that cannot be told.
+Differ = Callable[[SceneRecord, SceneRecord], bool | None]
+
 
 class _Move:
     """Some scenes of one survey, going to another survey or staying while others come and go."""
 
-    def __init__(self, source: Layout, scenes: list[int], number: int, target: Layout) -> None:
+    def __init__(
+        self, source: Layout, scenes: list[int], number: int, target: Layout, differ: Differ
+    ) -> None:
+        self.differ = differ
         self.source, self.scenes, self.number, self.target = source, scenes, number, target
         self.pixels = PixelMap(source.georeference, target.georeference)
         self.keeps_grid = source.georeference == target.georeference
@@ -48,9 +56,9 @@ class _Move:
         shape = shapely.from_wkt(outline)
         if len(self.scenes) < len(self.source.scenes):
             shape = without_slivers(shape & self._shown)
-        if self.keeps_grid or shape.is_empty:
-            return shape
-        return union(valid_polygons(self.pixels.shape(shape)), grid_size=1 / 64)
+        if not (self.keeps_grid or shape.is_empty):
+            shape = union(valid_polygons(self.pixels.shape(shape)), grid_size=1 / 64)
+        return without_slivers(shape - self.hidden) if self.hidden else shape
 
     def run(self, run: Run) -> Run:
         shapes = {name: self.shape(getattr(run, name)) for name in RUN_OUTLINES}
@@ -63,6 +71,31 @@ class _Move:
         return replace(run, survey=self.number, finished=finished, **outlines)
 
     @cached_property
+    def covers(self) -> dict[tuple[int, int], shapely.Geometry]:
+        """By upper and lower scene: where another picture comes to hide one of these scenes."""
+        target, scenes = self.target, self.target.scenes
+        arrivals = [number for number in scenes if number not in self.source.scenes]
+        return {
+            (upper, lower): target.shown_by([upper]) & target.footprints[lower]
+            for upper, lower in target.overlaps(arrivals, self.scenes)
+            if self.differ(scenes[upper], scenes[lower]) is not False
+        }
+
+    @cached_property
+    def hidden(self) -> shapely.Geometry:
+        return union([shapely.Polygon(), *self.covers.values()])
+
+    def uncovered(self, removed: list[int]) -> shapely.Geometry:
+        """In the old pixels: where these scenes lay under a different picture that is removed."""
+        source, scenes = self.source, self.source.scenes
+        parts = [
+            source.footprints[upper] & source.footprints[lower]
+            for upper, lower in source.overlaps(removed, self.scenes)
+            if self.differ(scenes[upper], scenes[lower])
+        ]
+        return union([shapely.Polygon(), *parts])
+
+    @cached_property
     def _shown(self) -> shapely.Geometry:
         return self.source.shown_by(self.scenes)
 
@@ -73,7 +106,11 @@ class _Move:
 
 
 def regroup(
-    state: State, old: Mapping[int, Layout], scenes: Mapping[int, SceneRecord], title: str
+    state: State,
+    old: Mapping[int, Layout],
+    scenes: Mapping[int, SceneRecord],
+    title: str,
+    differ: Differ,
 ) -> Change:
     """`old` holds the present surveys, and `scenes` all the scenes that the project is to have."""
     if not scenes:
@@ -89,7 +126,9 @@ def regroup(
         if len(layout.scenes) == 1 and targets:  # a corrected CRS moves the boxes with the pixels
             layout = Layout.of({scene: scenes[scene] for scene in layout.scenes})
         if number not in new or _shape_of(layout) != _shape_of(new[number]):
-            moves[number] = [_Move(layout, own, n, new[n]) for n, own in sorted(targets.items())]
+            moves[number] = [
+                _Move(layout, own, n, new[n], differ) for n, own in sorted(targets.items())
+            ]
 
     changes: RecordChanges = {("scenes", number): None for number in records.scenes}
     changes |= {("scenes", n): replace(scene, survey=homes[n]) for n, scene in scenes.items()}
@@ -186,6 +225,8 @@ def _move_objects(
             for (run, survey), renumbered in run_numbers.items():
                 if survey == move.number:
                     moved["run"][moved["run"] == run] = renumbered
+            if move.hidden:
+                _hide(state, move, ids[places[own]], moved)
             rows[places[own]] = moved
     for number, places in by_survey(rows["survey"]):
         if number and len(np.unique(before["survey"][places])) > 1:
@@ -194,8 +235,33 @@ def _move_objects(
     return ids, rows
 
 
+def is_corrected(state: State, ids: Indices) -> Flags:
+    """Whether the user has decided on each object, or given it a note."""
+    states = state.objects.states[ids]
+    is_noted = np.isin(ids, list(state.records.notes))
+    return (states > Status.DETECTED) | (is_noted & (states != Status.GONE))
+
+
+def _hide(state: State, move: _Move, ids: Indices, rows: Rows) -> None:
+    """Drops the undecided boxes that another picture now covers.
+
+    A change of date may not cover a correction, which would from then on go with that picture.
+    """
+    centres, corrected = rows["corners"].mean(axis=1), is_corrected(state, ids)
+    before, after = state.records.scenes, move.target.scenes
+    for pair, ground in move.covers.items():
+        is_redated = any(n in before and before[n].date != after[n].date for n in pair)
+        if is_redated and holds(ground, *centres[corrected].T).any():
+            raise SkytallyError(
+                f"{both_names(after[pair[0]], after[pair[1]])} show their common ground "
+                "differently, and the first would hide your corrections to the second. Leave them "
+                "on different dates, or remove the first and add it again with that date."
+            )
+    rows["status"][~corrected & holds(move.hidden, *centres.T)] = Status.GONE
+
+
 def _share_out(rows: Rows, moves: list[_Move]) -> Iterator[tuple[_Move, Indices]]:
-    """An object of a scene that is removed stays only if another scene of its date shows it."""
+    """An object of a scene that is removed stays only if another scene shows the same picture."""
     if not moves:
         return
     source, centres = moves[0].source, rows["corners"].mean(axis=1)
@@ -203,11 +269,12 @@ def _share_out(rows: Rows, moves: list[_Move]) -> Iterator[tuple[_Move, Indices]
         yield moves[0], np.arange(len(rows))
         return
     scenes = source.scene_at(centres)
-    orphaned = ~np.isin(scenes, [scene for move in moves for scene in move.scenes])
+    removed = sorted(set(source.scenes).difference(*(move.scenes for move in moves)))
+    orphaned = np.isin(scenes, removed)
     for move in moves:
         own = np.isin(scenes, move.scenes)
         shown = union([source.footprints[scene] for scene in move.scenes])
-        own[orphaned] = holds(shown, *centres[orphaned].T)
+        own[orphaned] = holds(shown - move.uncovered(removed), *centres[orphaned].T)
         orphaned &= ~own
         yield move, np.flatnonzero(own)
 
@@ -221,7 +288,10 @@ def _repeats(rows: Rows, sources: np.ndarray) -> Indices:
     first, second = one_to_one(first[across], second[across])
     is_undecided = (rows["status"] == Status.DETECTED) & (rows["rejected"] == 0)
     standing = np.where(is_undecided, np.nan_to_num(rows["score"]), 1.0 + rows["status"])
-    return np.where(standing[first] < standing[second], first, second)
+    weaker = np.where(standing[first] < standing[second], first, second)
+    # A rejection and an acceptance of one object are both the user's, and count it once.
+    is_disputed = ~is_undecided[weaker] & (rows["rejected"][first] != rows["rejected"][second])
+    return weaker[~is_disputed]
 
 
 def _move_checks(state: State, moves: dict[int, list[_Move]]) -> RecordChanges:

@@ -2,19 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import shapely
 from msgspec.structs import replace
 
+from skytally._util.words import listing
 from skytally.errors import SkytallyError
+from skytally.geo.regions import without_slivers
 from skytally.project import scene_link
 from skytally.project.layout import Layout, common_name
 from skytally.project.ledger import Ledger
+from skytally.project.overlaps import pictures_differ
 from skytally.project.records import RecordChanges, SceneRecord, Zone, file_name, next_key
-from skytally.project.regroup import regroup
-from skytally.project.scenes import SceneBatch, with_overlaps_measured
+from skytally.project.regroup import is_corrected, regroup
+from skytally.project.scenes import SceneBatch, UndatedOverlap, with_overlaps_measured
 from skytally.project.state import Change
 from skytally.project.survey import Site, Survey
 from skytally.project.zones import to_map_zone, zone_shapes
@@ -54,18 +58,32 @@ class SceneIndex:
         self._change("Add scenes", records.scenes | batch.known | new, unreadable)
         return list(new)
 
-    def remove(self, keys: SceneKeys) -> None:
+    def remove(self, keys: SceneKeys, discard_corrections: bool) -> None:
         numbers, paths = self._find(keys)
         paths += [self._records.scenes[number].path for number in numbers]
         left = {n: scene for n, scene in self._records.scenes.items() if n not in numbers}
-        self._change("Remove scenes", left, {("unreadable", path): None for path in paths})
+        change = self._plan("Remove scenes", left, {("unreadable", path): None for path in paths})
+        if not discard_corrections and (names := self._corrected_scenes(numbers, change)):
+            raise SkytallyError(
+                f"Your corrections to {listing(names, 4)} would be lost, so nothing was removed. "
+                "Say so if they are to be discarded.",
+                "discard_corrections",
+            )
+        self._ledger.edit(change)
 
     def set_date(self, keys: SceneKeys, date: str) -> None:
         scenes, (numbers, unread) = self._records.scenes, self._find(keys)
         for path in unread:
             raise SkytallyError(f"{path} could not be read, so it has no date to change.")
         batch = SceneBatch(known={number: replace(scenes[number], date=date) for number in numbers})
-        measured = with_overlaps_measured(batch, scenes, self._ledger.path)
+        paths = {scene.path for scene in batch.known.values()}
+        try:
+            measured = with_overlaps_measured(batch, scenes, self._ledger.path, paths)
+        except UndatedOverlap as error:
+            raise SkytallyError(
+                f"{error.names} show the same ground differently, so one date would mix their "
+                "objects. Choose another date, or remove one of them first."
+            ) from error
         self._change("Change date", scenes | measured.known, {})
 
     def relink(self, number: int, path: Path | None, options: SceneOptions | None) -> None:
@@ -78,14 +96,36 @@ class SceneIndex:
             record = scene_link.describe_again(known, scene, project, relink=True)
         self._change("Relink scene", scenes | {number: record}, {})
 
+    def _plan(self, title: str, scenes: Mapping[int, SceneRecord], more: RecordChanges) -> Change:
+        if scenes == self._records.scenes:
+            return Change(title, records=more)
+        layouts = {survey.number: survey.layout for survey in self.surveys}
+        differ = partial(pictures_differ, project=self._ledger.path)
+        change = regroup(self._ledger, layouts, scenes, title, differ)
+        change.records.update(more | self._zones_kept_on_pixels(scenes))
+        return change
+
+    def _corrected_scenes(self, numbers: list[int], change: Change) -> list[str]:
+        """The names of those scenes whose removal by `change` loses some of the user's work."""
+        objects, records, found = self._ledger.objects, self._records, set[int]()
+        lost = change.ids[change.rows["survey"] == 0]
+        lost = lost[is_corrected(self._ledger, lost)]
+        for number in {records.scenes[scene].survey for scene in numbers}:
+            survey = self.by_number[number]
+            corners = objects.rows["corners"][lost[objects.surveys[lost] == number]]
+            if len(corners):
+                found.update(survey.layout.scene_at(corners.mean(axis=1)).tolist())
+            outlines = [check.outline for check in survey.all_checks]
+            if marks := records.marks.get(number):
+                outlines += [marks.marked, marks.cleared]
+            for scene in survey.scenes.keys() & numbers if outlines else ():
+                if without_slivers(shapely.from_wkt(outlines) & survey.layout.shown_by([scene])):
+                    found.add(scene)
+        return [records.scenes[number].name for number in sorted(found)]
+
     def _change(self, title: str, scenes: Mapping[int, SceneRecord], more: RecordChanges) -> None:
-        ledger, before = self._ledger, dict(self._records.scenes)
-        if scenes == before:
-            change = Change(title, records=more)
-        else:
-            layouts = {survey.number: survey.layout for survey in self.surveys}
-            change = regroup(ledger, layouts, scenes, title)
-            change.records.update(more | self._zones_kept_on_pixels(scenes))
+        ledger, before = self._ledger, self._records.scenes
+        change = self._plan(title, scenes, more)
         # What is learnt about a file is a fact, and no step to undo.
         is_fact = not before or (
             scenes.keys() == before.keys()
@@ -93,7 +133,7 @@ class SceneIndex:
             and all(section != "runs" for section, _ in change.records)
             and not len(change.ids)
         )
-        if title == "Remove scenes" or not is_fact:
+        if not is_fact:
             ledger.edit(change)
         elif ledger.is_altered_by(change):
             ledger.apply(change)
@@ -130,7 +170,10 @@ class SceneIndex:
             if not found:
                 raise SkytallyError(f"The project has no scene {key}.")
             if len(found) > 1:
-                raise SkytallyError(f"{len(found)} scenes are named {key}. Give the path of one.")
+                raise SkytallyError(
+                    f"{len(found)} scenes are named {key}. Give the path of one: "
+                    f"{listing(sorted(found), 4)}."
+                )
             (path,) = found
             if path in paths:
                 numbers.append(paths[path])

@@ -1,39 +1,34 @@
 """Reading a delivery of scenes, so that a project can take it in one quick step."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import shapely
 from msgspec.structs import replace
 
+from skytally._util.words import listing
 from skytally.errors import SkytallyError
-from skytally.geo.masks import polygons
 from skytally.project import scene_link
-from skytally.project.layout import lonlat_outlines
-from skytally.project.records import UNDATED, SceneRecord
+from skytally.project.overlaps import find_clashes, new_overlaps, valid_outline
+from skytally.project.records import UNDATED, SceneRecord, both_names
 from skytally.raster.dataset import SUFFIXES
 from skytally.raster.dates import parse_date
-from skytally.raster.sameness import same_picture
 from skytally.raster.scene import Scene, SceneOptions
 
 Delivery = str | Path | Iterable[str | Path]
-_OUTLINE_CELLS = 256
-_LEAST_OVERLAP = 1e-4  # of the smaller scene; tiles that abut share less
 
 
 class UndatedOverlap(SkytallyError):
-    """Only the user knows whether these are one date or several."""
+    """Only the user knows whether these are of one day or of several."""
 
-    def __init__(self, first: Path, second: Path, paths: list[Path]) -> None:
+    def __init__(self, first: SceneRecord, second: SceneRecord, paths: list[Path]) -> None:
+        self.paths, self.names = paths, both_names(first, second)
+        cause = f"both would have the date {first.date}" if first.date else "neither has a date"
         super().__init__(
-            f"{first.name} and {second.name} show the same ground differently, and neither has a "
-            "date. Put the dates in their names, or add the scenes of each date with that date.",
+            f"{self.names} show the same ground differently, and {cause}. Put each one's day in "
+            "its name, or add them one at a time, each with its own date.",
             "date",
         )
-        self.paths = paths
 
 
 @dataclass(frozen=True)
@@ -43,23 +38,34 @@ class SceneBatch:
     new: list[SceneRecord] = field(default_factory=list)
     known: dict[int, SceneRecord] = field(default_factory=dict)  # the project's, as they are now
     failures: dict[str, SkytallyError] = field(default_factory=dict)  # by path
+    remarks: list[str] = field(default_factory=list)
 
 
 def find_scenes(delivery: Delivery) -> list[Path]:
-    """A folder stands for the rasters in it."""
+    """A folder stands for the rasters in it and in its subfolders."""
     scenes = []
     for path in map(Path, [delivery] if isinstance(delivery, str | Path) else delivery):
         if not path.is_dir():
             scenes.append(path)
-        elif found := [
-            p for p in sorted(path.iterdir()) if p.suffix.lower() in SUFFIXES and p.name[0] != "."
-        ]:
+        elif found := list(_rasters_in(path, set())):
             scenes += found
         else:
             raise SkytallyError(f"The folder {path} holds no rasters.")
     if not scenes:
         raise SkytallyError("No scene was given.")
     return scenes
+
+
+def _rasters_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    visited.add(folder.resolve())  # a link may lead back up
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.name[0] != ".")
+    except OSError as error:
+        raise SkytallyError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+    yield from (path for path in paths if path.suffix.lower() in SUFFIXES and not path.is_dir())
+    for path in paths:
+        if path.is_dir() and path.resolve() not in visited:
+            yield from _rasters_in(path, visited)
 
 
 def checked_date(date: object) -> str:
@@ -101,17 +107,30 @@ def read_scenes(
     # A date given for a whole folder must not fold the dates that its files state into one.
     is_for_all = all(record.date for _, _, record in read)
     seen = {_identity(scene) for scene in present.values()}
+    doubtful, kept = set[str](), list[str]()
     for path, number, record in read:
-        own = present[number].date if number else record.date
-        if date is not None and (is_for_all or not record.date):
+        stated, own = record.date, present[number].date if number else record.date
+        takes_date = date is not None and (is_for_all or not stated)
+        if path.resolve() in given:
+            own = given[path.resolve()]
+        elif takes_date and number and own not in (UNDATED, date):
+            kept.append(f"{record.name} ({own})")
+        elif takes_date and date is not None:
             own = date
-        record = replace(record, date=given.get(path.resolve(), own))
+            if len(paths) > 1 and own != stated:  # one date for many does not vouch for each
+                doubtful.add(record.path)
+        record = replace(record, date=own)
         if number:
             batch.known[number] = record
         elif _identity(record) not in seen:
             seen.add(_identity(record))
             batch.new.append(record)
-    return with_overlaps_measured(batch, present, project)
+    if kept:
+        batch.remarks.append(
+            f"Scenes that the project has already keep their dates: {listing(kept, 3)}. "
+            "To change one, use skytally scenes --set-date, or Project.set_date."
+        )
+    return with_overlaps_measured(batch, present, project, doubtful)
 
 
 def _identity(scene: SceneRecord) -> object:
@@ -141,60 +160,24 @@ def _read(
 
 
 def with_overlaps_measured(
-    batch: SceneBatch, present: Mapping[int, SceneRecord], project: Path | None
+    batch: SceneBatch,
+    present: Mapping[int, SceneRecord],
+    project: Path | None,
+    doubtful: Collection[str],
 ) -> SceneBatch:
-    """Finds the collars of scenes that overlap on one date. Raises `UndatedOverlap`."""
+    """Finds the collars of scenes that overlap on one date. Raises `UndatedOverlap`.
+
+    `doubtful` are the paths of scenes that may not have been taken on the day that they are given.
+    """
     scenes = {**present, **batch.known, **{-i: new for i, new in enumerate(batch.new, start=1)}}
-    settled = {n for n, scene in present.items() if _identity(scene) == _identity(scenes[n])}
-    pairs = [pair for pair in _overlaps(scenes) if not settled.issuperset(pair)]
-    clashes = []
-    for pair in pairs:
-        unmeasured = [number for number in pair if scenes[number].outline is None]
-        is_undated = scenes[pair[0]].date == UNDATED
-        if not (unmeasured or is_undated):
-            continue
-        try:
-            with (
-                scene_link.open_scene(scenes[pair[0]], project, verify=False) as first,
-                scene_link.open_scene(scenes[pair[1]], project, verify=False) as second,
-            ):
-                for number, scene in zip(pair, (first, second), strict=True):
-                    if number in unmeasured:
-                        scenes[number] = replace(scenes[number], outline=_valid_outline(scene).wkt)
-                if is_undated and not same_picture(first, second):
-                    clashes.append((first.path, second.path))
-        except scene_link.SceneMissing:
-            if is_undated:
-                raise
-        except SkytallyError:
-            continue  # it is damaged, which the search will report
-    if clashes:
-        raise UndatedOverlap(*clashes[0], sorted({path for pair in clashes for path in pair}))
+    pairs = new_overlaps(scenes, present)
+    for number in {number for pair in pairs for number in pair}:
+        if scenes[number].outline is None:
+            scenes[number] = replace(scenes[number], outline=valid_outline(scenes[number], project))
+    numbers = {number for number, scene in scenes.items() if scene.path in doubtful}
+    if clashes := find_clashes(scenes, pairs, numbers, project):
+        records = (scenes[number] for pair in clashes for number in pair)
+        paths = {scene_link.find_file(scene, project) or Path(scene.path) for scene in records}
+        raise UndatedOverlap(scenes[clashes[0][0]], scenes[clashes[0][1]], sorted(paths))
     known = {n: s for n, s in scenes.items() if n > 0 and (n in batch.known or s != present[n])}
-    return SceneBatch([s for n, s in scenes.items() if n < 0], known, batch.failures)
-
-
-def _overlaps(scenes: Mapping[int, SceneRecord]) -> Iterator[tuple[int, int]]:
-    by_date = defaultdict(list)
-    for number, scene in scenes.items():
-        if scene.georeference.crs:
-            by_date[scene.date].append(number)
-    for numbers in by_date.values():
-        if len(numbers) > 1:
-            outlines = lonlat_outlines([scenes[number] for number in numbers])
-            pairs = shapely.STRtree(outlines).query(outlines)
-            first, second = pairs[:, pairs[0] < pairs[1]]
-            smaller = np.minimum(shapely.area(outlines[first]), shapely.area(outlines[second]))
-            shared = shapely.area(outlines[first] & outlines[second]) > _LEAST_OVERLAP * smaller
-            yield from (
-                (numbers[a], numbers[b]) for a, b in zip(first[shared], second[shared], strict=True)
-            )
-
-
-def _valid_outline(scene: Scene) -> shapely.Geometry:
-    size = np.array([scene.extent.width, scene.extent.height])
-    cells = np.minimum(size, _OUTLINE_CELLS)
-    valid = scene.sketch(*cells.tolist()).valid
-    if valid is None:
-        return shapely.box(*scene.extent)
-    return shapely.transform(polygons(valid), lambda points: points * size / cells)
+    return SceneBatch([s for n, s in scenes.items() if n < 0], known, batch.failures, batch.remarks)

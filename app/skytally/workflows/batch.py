@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from skytally._util.files import check_not_input, check_writable
+from skytally._util.words import listing
 from skytally.errors import AlreadyExists, SkytallyError
 from skytally.project.project import Project
-from skytally.project.scene_link import fingerprint
-from skytally.project.scenes import SceneBatch
+from skytally.project.scene_link import SceneMissing, fingerprint
+from skytally.project.scenes import SceneBatch, UndatedOverlap
 from skytally.project.store import SUFFIX
 from skytally.project.survey import Watcher
 from skytally.raster.scene import SceneOptions
@@ -33,7 +34,10 @@ def name_outputs(scenes: list[Path], folder: Path, format_name: str | None) -> l
     names = [scene.stem if stems[scene.stem.casefold()] == 1 else scene.name for scene in scenes]
     name, count = Counter(map(str.casefold, names)).most_common(1)[0]
     if count > 1:
-        raise SkytallyError(f"{count} scenes are named {name}, and would share one output file.")
+        same = [str(s) for s, own in zip(scenes, names, strict=True) if own.casefold() == name]
+        raise SkytallyError(
+            f"{count} scenes are named {name}, and would share one output file: {listing(same, 4)}."
+        )
     return [folder / f"{name}{suffix}" for name in names]
 
 
@@ -70,19 +74,26 @@ class BatchDetector:
     def is_finished(self, path: Path, target: Path) -> bool:
         """Whether `target` holds this same scene, searched to the end with these same settings.
 
-        A project that does not can be searched again. An export that does not is an error.
+        A project of this scene can be searched again. Any other file in the way is an error.
         """
         if not target.exists():
             return False
         is_project = target.suffix.lower() == SUFFIX
         return (self._project_is_finished if is_project else self._export_is_finished)(path, target)
 
-    def detect(self, scenes: list[Path], target: Path, watch: Watcher = iter) -> Outcome:
-        """Search these scenes as one job, and write it to `target`."""
+    def detect(
+        self, scenes: list[Path], target: Path, watch: Watcher = iter, *, in_folder: bool = False
+    ) -> Outcome:
+        """Search these scenes as one job, and write it to `target`.
+
+        `in_folder` says that the target is one scene's own file, and no job for it to join.
+        """
         if target.exists() and any(path.exists() and target.samefile(path) for path in scenes):
             raise SkytallyError(f"{target} is the scene itself.")
         run = self._into_project if target.suffix.lower() == SUFFIX else self._into_export
         try:
+            if in_folder and self._is_to_replace(scenes[0], target):
+                run = self._over_project
             return run(scenes, target, watch)
         except SkytallyError:
             raise
@@ -127,13 +138,34 @@ class BatchDetector:
 
     def _project_is_finished(self, path: Path, target: Path) -> bool:
         with Project.open(target) as project:
+            if not self._holds(project, path):
+                raise _of_another_scene(project, path)
             if len(project.scenes) > 1 or fingerprint(path) != project.scene.fingerprint:
                 return False
+            batch = self._read(project, [path])
             return (
-                self._read(project, [path]).known == project.scenes
+                batch.known == project.scenes
+                and not batch.remarks
                 and self.searcher.settings.thresholds.items() <= project.thresholds.items()
                 and not self.searcher.plan(project, again=False)
             )
+
+    def _holds(self, project: Project, path: Path) -> bool:
+        try:
+            return not self._read(project, [path]).new
+        except (UndatedOverlap, SceneMissing):  # both come of comparing it with another scene
+            return False
+
+    def _is_to_replace(self, path: Path, target: Path) -> bool:
+        """Whether `target` is another scene's project. Raises if that may not be replaced."""
+        if target.suffix.lower() != SUFFIX or not target.exists():
+            return False
+        with Project.open(target, lock=True) as project:
+            if self._holds(project, path):
+                return False
+            if not (self.overwrite and _is_replaceable(project)):
+                raise _of_another_scene(project, path)
+        return True
 
     def _read(self, project: Project, scenes: list[Path]) -> SceneBatch:
         return project.read_scenes(scenes, date=self.date, options=self.options, relink=self.relink)
@@ -153,7 +185,16 @@ class BatchDetector:
         tables = [replace(t, provenance=t.provenance | made) for t in project.feature_tables()]
         return Outcome(project, failures, export.write(tables))
 
-    def _into_project(self, scenes: list[Path], target: Path, watch: Watcher) -> Outcome:
+    def _over_project(self, scenes: list[Path], target: Path, watch: Watcher) -> Outcome:
+        """The old project stays until the new one is whole."""
+        self._check_project(target)
+        with self._new_project(scenes) as project:
+            outcome = Outcome(project, self.searcher.run(project, watch))
+            if outcome.finished and self._is_to_replace(scenes[0], target):
+                project.save_as(target, overwrite=True)
+        return outcome
+
+    def _check_project(self, target: Path) -> None:
         if self.crs or self.points or self.fetch_grids:
             raise SkytallyError(
                 "These options shape an export, not a project. Use skytally export.",
@@ -162,11 +203,14 @@ class BatchDetector:
                 "fetch_grids",
             )
         check_writable(target)
+
+    def _into_project(self, scenes: list[Path], target: Path, watch: Watcher) -> Outcome:
+        self._check_project(target)
         if target.exists():
             with Project.open(target, lock=True) as project:
                 batch = self._read(project, scenes)
                 failures = add_and_search(self.searcher, project, batch, watch)
-            return Outcome(project, [*batch.failures.values(), *failures])
+            return Outcome(project, [*batch.failures.values(), *failures], batch.remarks)
         project = self._new_project(scenes)
         project.save_as(target, lock=True)
         try:
@@ -176,3 +220,15 @@ class BatchDetector:
             project.close()
             if not project.runs:  # it failed before there was anything to resume
                 target.unlink()
+
+
+def _is_replaceable(project: Project) -> bool:
+    return len(project.scenes) == 1 and not project.has_edits
+
+
+def _of_another_scene(project: Project, path: Path) -> AlreadyExists:
+    others = listing([scene.path for scene in project.scenes.values()], 2)
+    cause = f"{project.path} already exists, and was made from another scene than {path}: {others}."
+    if _is_replaceable(project):
+        return AlreadyExists(f"{cause} Choose another folder, or replace the file.", "overwrite")
+    return AlreadyExists(f"{cause} It holds your work, so choose another folder.")

@@ -9,6 +9,7 @@ from skytally.catalog.models import DEFAULT_MODEL, find_model
 from skytally.detection.pipeline import Pipeline
 from skytally.detection.tile_result import TileResult
 from skytally.errors import SkytallyError
+from skytally.project.caveats import missing_caveats
 from skytally.project.project import Project
 from skytally.project.scene_link import find_file
 from skytally.project.scenes import Delivery, SceneBatch
@@ -56,6 +57,7 @@ def detect(
         bands: The numbers of the red, green and blue bands, or of one band for grey.
         scene_crs: The scenes' CRS, if their files have none or a wrong one.
         date: The date of the scenes that state none. If all state one, it replaces theirs.
+            A scene that has a date in the project keeps it.
         resolution: The pixel size in metres for the model to work at.
         thorough: Look four ways and fuse the boxes, which is slower.
         device: "auto", "cpu" or "cuda".
@@ -74,6 +76,7 @@ def detect(
     )
     region, watch = Path(area) if area else None, with_progress_bar if progress else iter
     settings = threshold, resolution, thorough, device, region, layer, scheduler
+    remarks: list[str] = []
     with Searcher(RunSettings(find_model(model), *settings)) as searcher:
         if not isinstance(path, Project):
             project = Project.create(path, date=date, options=options)
@@ -81,13 +84,14 @@ def detect(
         elif options != SceneOptions() or date is not None:
             project = path
             files = [find_file(scene, path.path) or scene.path for scene in path.scenes.values()]
-            add_and_search(
-                searcher, path, path.read_scenes(files, date=date, options=options), watch
-            )
+            batch = path.read_scenes(files, date=date, options=options)
+            add_and_search(searcher, path, batch, watch)
+            remarks = batch.remarks
         else:
             searcher.run(project := path, watch)
     guesses = (scene.profile.bands.remark for scene in project.scenes.values() if scene.profile)
     messages = [*project.unreadable.values(), searcher.advice, *guesses, *project.caveats()]
+    messages += remarks + missing_caveats(project)
     for message in dict.fromkeys(filter(None, messages)):
         warnings.warn(message, stacklevel=2)
     return project.objects(crs=crs and str(crs))

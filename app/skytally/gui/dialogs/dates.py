@@ -21,8 +21,9 @@ from skytally.raster.dates import parse_date
 
 DATE_FORMS = "2024-05-01, 2024-05 or 2024"
 _WHY = (
-    "These scenes have no date, and show the same ground differently. Give each its date, so that "
-    "they are counted apart. Scenes with the same date are joined into one mosaic."
+    "These scenes show the same ground differently, and no date tells them apart. Give each its "
+    "date, so that they are counted apart. They are joined into one mosaic only if you give them "
+    "the very same day."
 )
 
 
