@@ -45,11 +45,11 @@ def test_ships_of_every_length_are_found_once(tmp_path, gsd):
     assert all(max(iou(corners_of(ship), box) for box in found.corners) > 0.7 for ship in ships)
 
 
-@pytest.mark.parametrize(("gsd", "odds"), [(0.25, 1), (0.5, 1), (1, 2), (2, 4)])
-def test_scores_are_calibrated_to_the_pixel_size(tmp_path, gsd, odds):
+@pytest.mark.parametrize(("length", "odds"), [(40, 1), (24, 1), (12, 2), (8, 2**1.5)])
+def test_objects_of_few_pixels_have_their_odds_raised(tmp_path, length, odds):
     ship = replace(SHIP, logit_per_octave=np.log(2))
     model = Model(replace(ANY_SCALE, classes=[CARD.classes[0], ship]), MODEL.graph)
-    path = at(gsd, tmp_path / "a.tif", paint(99, 99, [(50, 50, 30, 16, 0)], [0.5]))
+    path = at(0.5, tmp_path / "a.tif", paint(99, 99, [(50, 50, length, 6, 0)], [0.5]))
     assert search(path, model=model)[0].scores == pytest.approx([odds / (1 + odds)], abs=0.01)
 
 

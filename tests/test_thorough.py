@@ -38,7 +38,7 @@ def test_views_vote_on_the_score_the_class_and_the_box():
 
 def test_two_scales_that_agree_are_surer_than_either():
     scores = np.array([[0.75, 0.75], [0.25, 0.25], [0.875, 0], [0.1, 0]])
-    assert joint_score(scores) == pytest.approx([0.9, 0.155, 0.75, 0.1], abs=0.001)
+    assert joint_score(scores) == pytest.approx([0.973, 0.424, 0.875, 0.1], abs=0.001)
 
 
 def test_a_project_remembers_that_its_run_was_thorough(cli, bright, tmp_path):

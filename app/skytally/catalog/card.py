@@ -27,7 +27,7 @@ class ClassCard(Struct, frozen=True):
     threshold: Share = 0.3
     length_m: tuple[float, Metres] | None = None  # boxes outside this range are dropped
     coarsest_gsd: Metres | None = None
-    # Added to a score's logit for each doubling of the pixel size beyond the model's resolution.
+    # Added to a score's logit for each halving of a small object's length in the scene's pixels.
     logit_per_octave: Annotated[float, Meta(ge=-3, le=3)] = 0.0
 
 

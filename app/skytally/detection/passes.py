@@ -21,7 +21,7 @@ from skytally.inference.runtime import Runtime
 from skytally.raster.base import Raster
 
 # The fine pass sees anything shorter than this many coarse pixels better.
-SHORTEST_COARSE_PIXELS = 55
+SHORTEST_COARSE_PIXELS = 36
 # And it leaves anything longer than this many to the coarse pass.
 LONGEST_COARSE_PIXELS = 75
 MAX_TILES = 2_000_000
@@ -43,8 +43,7 @@ class Passes:
         longest = LONGEST_COARSE_PIXELS * scale.coarse_factor * grid.resolution or np.inf
         self._fine = TileSearch(grid, runtime, card, min_score, longest_m=longest)
         self._scene = scene
-        octaves = np.log2(max(1, scale.pixel_size.max() / (card.resolution or np.inf)))
-        self._logit_shifts = octaves * np.array([entry.logit_per_octave for entry in card.classes])
+        self._logits_per_octave = np.array([entry.logit_per_octave for entry in card.classes])
         self.core_side, self._has_coarse = self._fine.core_side, bool(scale.coarse_factor)
         if grid.extent.width * grid.extent.height > MAX_TILES * self.core_side**2:
             raise SkytallyError(
@@ -86,7 +85,7 @@ class Passes:
         if self._has_coarse and not job.is_coarse:
             self._overview.keep(core, patch.values[:, *core.slices(window)])
         found, ground = search.search(core, patch).mapped(grid.to_scene), self.ground(job)
-        found = found.calibrated(self._logit_shifts, search.min_score)
+        found = found.calibrated(self._logits_per_octave, search.min_score)
         failures = self._scene.failures
         unread = self._scene.unread(ground) if failures else shapely.Polygon()
         if job.is_coarse:

@@ -13,6 +13,7 @@ from skytally.inference.runtime import Prediction, Runtime
 from skytally.raster.stretch import Bytes
 
 MISSED = 0.3  # a view that misses an object counts against it, but cannot veto it
+PRIOR_ODDS = 0.25  # each view's odds hold these, and a product must hold them only once
 
 
 class View(NamedTuple):
@@ -42,7 +43,7 @@ def mean_score(scores: Floats) -> Floats:
 def joint_score(scores: Floats) -> Floats:
     """Views at unlike scales are separate evidence, so their odds multiply."""
     chances = scores.clip(MISSED, 0.99)
-    odds = (chances / (1 - chances)).prod(axis=1)
+    odds = (chances / (1 - chances)).prod(axis=1) / PRIOR_ODDS ** (scores.shape[1] - 1)
     return np.minimum(odds / (1 + odds), scores.sum(axis=1))
 
 

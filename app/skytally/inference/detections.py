@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from skytally.geo.boxes import Flags, Floats, Indices, to_corners
+from skytally.geo.boxes import Flags, Floats, Indices, to_boxes, to_corners
 from skytally.geo.overlap import soft_nms, suppress_duplicates
+
+SMALL_PIXELS, MOST_OCTAVES = 24, 1.5
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,12 @@ class Detections:
     def mapped(self, move: Callable[[Floats], Floats]) -> Self:
         return replace(self, corners=move(self.corners))
 
-    def calibrated(self, logit_shifts: Floats, min_score: float) -> Self:
-        """With each class's odds scaled, so that one threshold suits every pixel size."""
-        if not logit_shifts.any():
+    def calibrated(self, logits_per_octave: Floats, min_score: float) -> Self:
+        """An object of few pixels scores low however real it is, so its odds are raised."""
+        if not logits_per_octave.any():
             return self
-        raised = self.scores * np.exp(logit_shifts[self.classes])
+        octaves = np.log2(SMALL_PIXELS / to_boxes(self.corners)[:, 2]).clip(0, MOST_OCTAVES)
+        raised = self.scores * np.exp(octaves * logits_per_octave[self.classes])
         scores = (raised / (raised + 1 - self.scores)).round(4)
         return replace(self, scores=scores)[scores >= min_score]
 
