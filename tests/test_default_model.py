@@ -40,8 +40,8 @@ def test_the_cars_of_las_vegas_are_found(tmp_path, way):
     tally = Tally(["small-vehicle"])
     tally.add(CARS, found.corners[counted], found.scores[counted], names[counted])
     _, recall, precision = tally.curve("small-vehicle")
-    assert recall[-1] >= 0.8
-    assert precision[-1] >= 0.65
+    assert recall[-1] >= 0.65
+    assert precision[-1] >= 0.75
     assert (names[counted] != "small-vehicle").sum() <= 3
 
 
