@@ -42,7 +42,7 @@ def main(folder: Path, audits: int) -> None:
     held, widths, errors = [], [], []
     for seed, (project, labels) in enumerate(islice(cycle(cases), audits)):
         ((name, truth),) = Counter(labels.classes).most_common(1)
-        audit = Audit(project)
+        audit, searched = Audit(project), project.history.steps
         audit.start(seed)
         for _ in range(max(FEWEST_CELLS, min(ADVISED_CELLS, len(audit.cells) // 2))):
             correct(project, audit, labels)
@@ -51,8 +51,8 @@ def main(folder: Path, audits: int) -> None:
         if estimate:
             widths.append((estimate.high - estimate.low) / 2 / truth)
             errors.append(estimate.estimate / truth - 1)
-        while project.undo():
-            pass
+        while project.history.steps > searched:
+            project.undo()
     print(f"{np.mean(held):.1%} of {audits:,} intervals hold the true count")
     print(f"median half-width {np.median(widths):.1%}, mean error {np.mean(errors):+.1%}")
     by_scene = (np.mean(held[start :: len(cases)]) for start in range(len(cases)))

@@ -35,13 +35,14 @@ def test_the_examples_of_a_job_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("delivery").mkdir()
     with rasterio.open(SAMPLE) as source:
-        pixels, place = source.read(window=((0, 300), (0, 300))), (source.crs, source.transform)
+        pixels, place = source.read(window=((650, 950), (450, 750))), (source.crs, source.transform)
     for name in ("delivery/lot_2020.tif", "late_2024.tif"):
         save(name, pixels, *place)
     for line in block("jobs.md", "sh").splitlines():
         assert cli(*shlex.split(line)[1:])[0] == 0, line
     names = {}
     exec(block("jobs.md", "python"), names)
+    assert len(names["objects"]) > 0
     assert (
         2 * names["changes"]["unchanged"] == len(names["objects"]) == names["table"]["count"].sum()
     )

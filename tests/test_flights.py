@@ -12,7 +12,7 @@ from skytally._util.words import tally
 from skytally.analysis.counts import count_job, trend_lines
 from skytally.analysis.trend_chart import trend_chart
 from skytally.project.scenes import UndatedOverlap
-from synthetic import GRID, save
+from synthetic import GRID, paint, save
 from test_jobs import picture, places, search, state
 
 pytestmark = pytest.mark.usefixtures("bright")
@@ -178,3 +178,11 @@ def test_partial_counts_are_drawn_and_joined_only_on_the_same_ground(tmp_path):
 def test_a_summary_lists_only_the_commonest_classes():
     text = tally({f"class {n}": n for n in range(9001)})
     assert text.endswith("9,000 class 9000 and 8,976 more classes)") and len(text) < 600
+
+
+def test_a_job_with_nothing_in_it_still_gets_its_chart(cli, bright, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scenes = [save(f"sea_{year}.tif", paint(200, 200)) for year in (2020, 2024)]
+    assert cli("detect", *scenes, "-o", "job.skytally", "--model", bright)[0] == 0
+    assert cli("count", "job.skytally", "-o", "counts.csv", "--chart", "trend.svg")[0] == 0
+    assert "ship" in (tmp_path / "trend.svg").read_text("utf-8")

@@ -65,6 +65,7 @@ class JobCounts:
         """
         tables = list(self.by_date.values())
         found = sorted({n for table in tables for by_class in table.tallies for n in by_class})
+        found = found or list(range(len(tables[0].classes)))  # nothing anywhere is a trend too
         points = []
         for place, zone in enumerate(tables[0].zones[:-1] or tables[0].zones):
             for number in found:

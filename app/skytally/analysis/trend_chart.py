@@ -40,6 +40,7 @@ def trend_chart(points: Sequence[TrendPoint], colours: Mapping[str, str]) -> Ite
     if not dated:
         raise SkytallyError("A trend needs counts of scenes that have dates.")
     found = {point.class_name for point in dated if point.count}
+    found = found or {point.class_name for point in dated}
     zones: dict[str, list[TrendPoint]] = defaultdict(list)
     for point in dated:
         if point.class_name in found or not found:

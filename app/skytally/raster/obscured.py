@@ -70,11 +70,15 @@ class Obscured:
         usable = True if valid is None else valid[whole][::step, ::step]
         dark, lift = self._levels.dark, self._levels.bright - self._levels.black
         dimmest = stretch.apply((dark + 0.9 * lift)[:, None, None])[1].item()
-        bright = (cells.grey >= dimmest) & (cells.detail < _FRINGE_DETAIL) & usable
+        # An 8-bit scene of nothing but cloud is stretched until its billows look like detail.
+        detail = cells.detail * (
+            (stretch.high[0] - stretch.low[0]) / 255 if self._levels.is_8_bit else 1
+        )
+        bright = (cells.grey >= dimmest) & (detail < _FRINGE_DETAIL) & usable
         # What is too narrow for a cloud may be the fringe of one, if it meets the picture's edge.
         reach = max(1, round(_MARGIN_M / (step * gsd)) - 1)
         seeds = shrunk(bright, reach)
-        seeds[1:-1, 1:-1] = shrunk(bright & (cells.detail < _CORE_DETAIL), reach + 1)[1:-1, 1:-1]
+        seeds[1:-1, 1:-1] = shrunk(bright & (detail < _CORE_DETAIL), reach + 1)[1:-1, 1:-1]
         return bool(seeds.any() or shrunk(cells.constant & usable, 1).any())
 
     @cached_property
