@@ -22,7 +22,7 @@ from skytally.detection.passes import LONGEST_COARSE_PIXELS
 from skytally.detection.scale import coarse_factor
 from skytally.geo.boxes import to_boxes
 from skytally.nets.detector import Detector
-from skytally.nets.taught import SURE, Taught, within
+from skytally.nets.taught import Taught, within
 from skytally.project.project import Project
 from skytally.training.crops import Batches
 from skytally.training.feed import feed
@@ -39,6 +39,7 @@ EXAMPLES = Source("The projects", zoom=(0.6, 1.6), mosaic=0.6, keep_colours=True
 # A few checked cells show little of what a class is not. Their background, disguised, shows more.
 DECOYS = Source("The projects", share=0.55, zoom=(0.4, 3), mosaic=0.3, decoys=True)
 MOST_SEARCHED, OFTEN = 100, 0.1
+NEARLY_SURE = 0.2  # a faint mistake on the examples is a firm one somewhere else
 ROUND_SECONDS, FEWEST_STEPS, MOST_STEPS = 80, 100, 1500
 # A fixed rate turns the time asked for into steps, so a busy machine makes the same model, later.
 PIXELS_PER_SECOND = {"cpu": 1_700_000, "cuda": 20_000_000}
@@ -193,7 +194,7 @@ def _mistaken_for(base: Detector, dataset: FinetuneDataset) -> list[int]:
         corners, scores, classes = detect(base, picture)
         boxes = (torch.from_numpy(each) for each in (picture.boxes[own], to_boxes(corners)))
         found, labels = within(*boxes).numpy().nonzero()
-        is_wrong = (scores[found] >= SURE) & (classes[found] != picture.classes[own][labels])
+        is_wrong = (scores[found] >= NEARLY_SURE) & (classes[found] != picture.classes[own][labels])
         mistakes += np.bincount(classes[found[is_wrong]], minlength=base.class_count)
         examples += own.sum()
     return np.flatnonzero(mistakes > OFTEN * examples).tolist()
